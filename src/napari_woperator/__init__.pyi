@@ -1,0 +1,14 @@
+from .base.errors import Cancelled as Cancelled
+from .base.errors import InputError as InputError
+from .cells import measure_cells as measure_cells
+from .cells import split_cells as split_cells
+from .io import read_image as read_image
+from .io import read_mask as read_mask
+from .metrics import Scores as Scores
+from .metrics import evaluate as evaluate
+from .operators import Operator as Operator
+from .operators import load as load
+from .operators import train as train
+from .samples import synthetic_smear as synthetic_smear
+from .segmenters import mean_shift_filter as mean_shift_filter
+from .segmenters import segment as segment

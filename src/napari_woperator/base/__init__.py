@@ -1,0 +1,1 @@
+"""What every other package stands on: image conventions, tiles, threads, progress and errors."""

@@ -1,0 +1,37 @@
+"""How long work talks to its caller: progress, cancellation and notices."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Progress = Callable[[float], None]
+"""Called with the share of the work done, from 0 to 1. It cancels the work by raising ``Cancelled``."""
+
+_listener: ContextVar[Callable[[str], None]] = ContextVar(
+    "listener", default=logging.getLogger("napari_woperator").warning
+)
+
+
+def silent(done: float) -> None:
+    """Report nothing and never cancel."""
+
+
+def portion(progress: Progress, start: float, stop: float) -> Progress:
+    """Return the callback for a step that takes the whole job from `start` to `stop`."""
+    return lambda done: progress(start + done * (stop - start))
+
+
+def notify(sentence: str) -> None:
+    """Tell the user of a decision made for them. Unless a front end listens, it is logged as a warning."""
+    _listener.get()(sentence)
+
+
+@contextmanager
+def listening(listener: Callable[[str], None]) -> Iterator[None]:
+    """Send the notices of this thread, and of the work it hands to `thread_map`, to `listener`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,1 @@
+"""The napari front end. No other package imports napari or Qt."""

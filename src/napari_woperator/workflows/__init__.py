@@ -1,0 +1,1 @@
+"""Jobs over many images: batch runs, the comparison study and reports."""

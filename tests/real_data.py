@@ -1,0 +1,6 @@
+"""Where the real data sets are. They are not part of the repository."""
+
+import os
+from pathlib import Path
+
+DATA = Path(os.environ.get("WOPERATOR_DATA", Path(__file__).parents[2] / "shared" / "data"))
