@@ -118,7 +118,7 @@ def full_scale(pixels: Array) -> float:
 
 
 def in_memory(image: AnyArray, job: str, *, pixels: int, limit: int = MAX_PIXELS) -> Array:
-    """Return the image, which has this many `pixels`, as NumPy; refuse first if that is too much for `job`."""
+    """Return an image of this many `pixels` as NumPy, or refuse at once if that is too many for `job`."""
     if pixels > limit:
         raise InputError(
             f"{job} needs the whole image in memory, and {pixels / 1e6:,.0f} megapixels is over the limit of "
