@@ -1,0 +1,182 @@
+"""Layers to arrays, at full resolution and on an image's grid. Call these on the GUI thread.
+
+An image's grid is the shape of its stack without the channels, and so the shape of its results.
+"""
+
+from typing import Any
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Layer, Shapes
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import AnyArray, Array, as_array, as_stack, in_memory, is_lazy
+from napari_woperator.base.tiles import Region
+
+Shape = tuple[int, ...]
+
+
+def data_of(layer: Layer) -> AnyArray:
+    """Return the full resolution of an Image or Labels layer. Lazy data stays lazy."""
+    data = layer.data[0] if layer.multiscale else layer.data
+    if not is_lazy(data) and not isinstance(data, np.ndarray):
+        import dask.array as da
+
+        return da.from_array(data, asarray=True)
+    return as_array(data)
+
+
+def stack_of(image: Layer, channels: int | None = None) -> AnyArray:
+    """Return an image as (..., rows, columns, channels), to be passed on with ``channel_axis=-1``.
+
+    `channels`, the number that an operator expects, lets a channel-first layer be seen as one picture.
+    """
+    return as_stack(data_of(image), channels=channels)
+
+
+def _own_shape(layer: Layer) -> Shape:
+    return tuple(layer.data.shape[: layer.ndim])
+
+
+def _grid_axes(image: Layer, grid: Shape) -> list[int]:
+    """Return the layer's axes without the one, if any, that holds channels though napari does not know."""
+    axes = list(range(image.ndim))
+    if len(grid) < image.ndim:
+        del axes[-1 if _own_shape(image)[:-1] == tuple(grid) else -3]
+    return axes
+
+
+def to_world(layer: Layer, grid: Shape) -> Array:
+    """Return the homogeneous matrix from indices of `grid` to the same axes of the world."""
+    axes = _grid_axes(layer, grid)
+    origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+    steps = np.array([layer.data_to_world(step) for step in np.eye(layer.ndim)]) - origin
+    matrix = np.eye(len(axes) + 1)
+    matrix[:-1, :-1], matrix[:-1, -1] = steps.T[np.ix_(axes, axes)], origin[axes]
+    return matrix
+
+
+def placement(image: Layer, grid: Shape) -> dict[str, Any]:
+    """Return the layer options that lay an array of shape `grid` on `image`."""
+    axes = _grid_axes(image, grid)
+    options = {
+        name: [getattr(image, name)[axis] for axis in axes]
+        for name in ("scale", "translate", "units", "axis_labels")
+    }
+    bordered = [*axes, image.ndim]
+    options["affine"] = image.affine.affine_matrix[np.ix_(bordered, bordered)]
+    options["rotate"] = image.rotate[np.ix_(axes, axes)]
+    return options | ({"shear": image.shear} if len(axes) == image.ndim else {})
+
+
+def spacing_of(layer: Layer) -> tuple[float, float]:
+    """Return the distance between rows and between columns, in the layer's units."""
+    rows, columns = np.linalg.norm(to_world(layer, (0,) * layer.ndim)[:-1, -3:-1], axis=0)
+    return float(rows), float(columns)
+
+
+def unit_of(layer: Layer) -> str:
+    """Return the short name of the unit of `spacing_of`, such as "µm" or "px"."""
+    return f"{layer.units[-1]:~}" if layer.units[-1].is_compatible_with("micrometer") else "px"
+
+
+def pixel_size_of(layer: Layer) -> float | None:
+    """Return the width of a pixel in micrometres, if the layer has a unit of length."""
+    if unit_of(layer) == "px":
+        return None
+    return float((spacing_of(layer)[1] * layer.units[-1]).m_as("micrometer"))
+
+
+def current_plane(viewer: Viewer, image: Layer, grid: Shape) -> tuple[int, ...]:
+    """Return the index of the plane that the sliders show; it is empty for a single plane."""
+    point = image.world_to_data(viewer.dims.point)[_grid_axes(image, grid)]
+    return tuple(int(np.clip(round(at), 0, size - 1)) for at, size in zip(point[:-2], grid, strict=False))
+
+
+def visible_region(viewer: Viewer, image: Layer, grid: Shape) -> Region:
+    """Return the part of a plane that the canvas shows. It is never empty."""
+    camera = viewer.scene.camera
+    reach = np.array(viewer.canvas.size) / camera.zoom / 2
+    corners = [
+        image.world_to_data([*viewer.dims.point[:-2], *(camera.center[-2:] + reach * sign)])[-2:]
+        for sign in ((-1, -1), (-1, 1), (1, -1), (1, 1))
+    ]
+    starts = np.clip(np.floor(np.min(corners, axis=0)), 0, np.array(grid[-2:]) - 1)
+    stops = np.clip(np.ceil(np.max(corners, axis=0)) + 1, starts + 1, grid[-2:])
+    return slice(int(starts[0]), int(stops[0])), slice(int(starts[1]), int(stops[1]))
+
+
+def look_at(viewer: Viewer, layer: Layer, index: tuple[float, ...]) -> None:
+    """Centre the canvas on a pixel of `layer`, and move the sliders to its plane."""
+    world = layer.data_to_world(index)
+    for axis, at in enumerate(world[:-2], start=viewer.dims.ndim - len(world)):
+        viewer.dims.set_point(axis, at)
+    viewer.scene.camera.center = world[-2:]
+
+
+def labels_of(layer: Layer) -> AnyArray:
+    """Return a layer's data, copied if the user could paint on it while a job reads it."""
+    data = data_of(layer)
+    return data if is_lazy(data) else data.copy()
+
+
+def labels_on(layer: Layer, image: Layer, grid: Shape | None = None, *, partial: bool = False) -> AnyArray:
+    """Return a Labels, Image or Shapes layer on the grid of `image`, where the viewer shows it.
+
+    A mask must cover the same ground as the image; strokes and shapes, which are `partial`, need not.
+    A colour mask keeps its last axis, for ``base.masks`` to read.
+    """
+    grid = _own_shape(image) if grid is None else tuple(grid)
+    if isinstance(layer, Shapes):
+        return _rasterised(layer, image, grid)
+    labels, shape = labels_of(layer), _own_shape(layer)
+    own, target = to_world(layer, shape), to_world(image, grid)
+    # A mask read from a file has no scale of its own, and belongs to the image pixel for pixel.
+    if shape == grid and (np.allclose(own, target) or np.allclose(own, np.eye(len(own)))):
+        return labels
+    extra = len(shape) - len(grid)
+    if extra > 0 and (partial or np.prod(shape[:extra]) == 1):
+        # napari gives a new Labels layer the dimensions of the largest layer in the viewer.
+        labels, shape, own = labels.max(axis=tuple(range(extra))), shape[extra:], own[extra:, extra:]
+    if len(shape) == len(grid):
+        matrix = np.linalg.solve(own, target)
+        if partial or _covers(matrix, grid, shape):
+            return _resampled(labels, matrix, grid)
+    raise InputError(
+        f"{layer.name} ({' × '.join(map(str, _own_shape(layer)))}) does not cover the same pixels as "
+        f"{image.name} ({' × '.join(map(str, grid))})."
+    )
+
+
+def _covers(matrix: Array, grid: Shape, shape: Shape) -> bool:
+    ends = np.array([[*np.full(len(grid), -0.5), 1], [*np.subtract(grid, 0.5), 1]]) @ matrix.T
+    misses = np.sort(ends[:, :-1], axis=0) - [np.full(len(shape), -0.5), np.subtract(shape, 0.5)]
+    # Less than a pixel of the coarser layer.
+    return bool(np.all(np.abs(misses) < 0.99 * np.maximum(np.abs(matrix[:-1, :-1]).sum(axis=1), 1)))
+
+
+def _resampled(labels: AnyArray, matrix: Array, grid: Shape) -> Array:
+    from scipy import ndimage
+
+    pixels = max(int(np.prod(grid)), labels.size)
+    source = in_memory(labels, "Moving labels to another grid", pixels=pixels)
+    if source.ndim > len(grid):
+        return np.stack([_resampled(part, matrix, grid) for part in np.moveaxis(source, -1, 0)], axis=-1)
+    return np.asarray(
+        ndimage.affine_transform(source, matrix, output_shape=grid, order=0, mode="grid-constant")
+    )
+
+
+def _rasterised(shapes: Shapes, image: Layer, grid: Shape) -> Array:
+    """Give each shape its own label. Shapes with fewer dimensions than the image repeat on every plane."""
+    ndim = min(shapes.ndim, len(grid))
+    canvas = in_memory(np.broadcast_to(0, grid), "Drawing shapes", pixels=int(np.prod(grid)))
+    if not shapes.nshapes:
+        return np.zeros_like(canvas, np.uint8)
+    axes = _grid_axes(image, grid)[-ndim:]
+    outlines = [
+        np.array([image.world_to_data(shapes.data_to_world(vertex))[axes] for vertex in outline])
+        for outline in shapes.data
+    ]
+    drawn = Shapes(outlines, shape_type=shapes.shape_type).to_labels(grid[-ndim:])
+    return np.broadcast_to(drawn, grid).astype(np.int32)

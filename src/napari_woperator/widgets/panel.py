@@ -1,0 +1,257 @@
+"""The frame that every widget shares: scrolling rows above a progress bar and a status line."""
+
+import html
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from napari import Viewer
+from napari.layers import Layer
+from napari.utils.events import Event
+from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtWidgets import (
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+from napari_woperator.base.progress import listening
+from napari_woperator.widgets.jobs import Job, Jobs, as_sentence
+
+Result = TypeVar("Result")
+
+_WIDTH = 330
+_MAX_NOTICES = 4
+_MAX_SENTENCE = 600
+_INFORMATION, _NOTICE, _ERROR = "#4a90d9", "#e3b617", "#e0484f"
+
+
+def set_tooltip(widget: QWidget, text: str) -> None:
+    """Give a tooltip that wraps, and that shows markup in `text` as it is."""
+    widget.setToolTip(f"<p>{html.escape(text)}</p>" if text else "")
+
+
+def plain_label(text: str = "") -> QLabel:
+    """Return a wrapping label that shows markup in its text as it is."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    label.setWordWrap(True)
+    # Without a minimum of its own, a long path would widen the dock.
+    label.setMinimumWidth(1)
+    label.setText(text)
+    return label
+
+
+def side_by_side(*widgets: QWidget) -> QWidget:
+    """Return the widgets in one row."""
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return row
+
+
+class Rows(QWidget):
+    """A column of rows, each with or without a label."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.form = QFormLayout(self)
+        self.form.setContentsMargins(0, 0, 0, 0)
+        self.form.setSpacing(4)
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+
+    def add_row(self, label: str, widget: QWidget, tooltip: str = "") -> None:
+        """Add a labelled row."""
+        self.form.addRow(label, widget)
+        if tooltip:
+            set_tooltip(widget, tooltip)
+            set_tooltip(self.form.labelForField(widget), tooltip)
+
+    def add(self, *widgets: QWidget) -> None:
+        """Add a row of full width, with the widgets side by side."""
+        self.form.addRow(widgets[0] if len(widgets) == 1 else side_by_side(*widgets))
+
+    def add_folded(self, title: str) -> "Rows":
+        """Add a section that starts folded away, and return its rows."""
+        section, rows = QCollapsible(title), Rows()
+        section.layout().setContentsMargins(0, 0, 0, 0)
+        section.content().layout().setContentsMargins(8, 2, 0, 2)
+        section.toggleButton().setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        section.addWidget(rows)
+        section.setDuration(0)
+        # The section keeps the height that its content had on opening, which cuts off rows added later.
+        section.toggled.connect(lambda opened: opened and rows.parent().setMaximumHeight(10_000))
+        self.add(section)
+        return rows
+
+
+class _Banner(QWidget):
+    """Sentences beside a coloured bar. Hidden while empty."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._label = plain_label()
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._label)
+        self.hide()
+
+    def text(self) -> str:
+        return str(self._label.text())
+
+    def display(self, text: str, colour: str) -> None:
+        self._label.setText(text if len(text) <= _MAX_SENTENCE else f"{text[:_MAX_SENTENCE]}…")
+        set_tooltip(self._label, text if len(text) > _MAX_SENTENCE else "")
+        self._label.setStyleSheet(f"QLabel {{ border-left: 3px solid {colour}; padding: 2px 0 2px 2px; }}")
+        self.setVisible(bool(text))
+
+
+class Panel(QWidget):
+    """The base of every widget. Fill `rows`, make buttons with `button`, and do slow work through `run`.
+
+    `status` holds the last thing said or the last error, and `notices` what was decided for the user.
+    """
+
+    def __init__(self, viewer: Viewer, first_step: str) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.rows = Rows()
+        self.status, self.notices = _Banner(), _Banner()
+        self.failed = False
+        self.jobs = Jobs(
+            on_error=self.complain,
+            on_notice=self.notice,
+            on_progress=self._show_progress,
+            on_busy=self._show_busy,
+        )
+        self._needed: list[Layer] = []
+        self._heard: list[str] = []
+        self.progress_bar = QProgressBar()
+        self.cancel_button = self.button("Cancel", self.cancel, "Stop the running job.")
+        self._lay_out()
+        self._show_busy(False)
+        self.say(first_step)
+        viewer.layers.events.removed.connect(self._on_layer_removed)
+        self.destroyed.connect(self.jobs.abandon)
+
+    def _lay_out(self) -> None:
+        scroll = QScrollArea()
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroll.setWidget(self.rows)
+        self._progress_row = side_by_side(self.progress_bar, self.cancel_button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 4, 6, 4)
+        layout.setSpacing(4)
+        layout.addWidget(scroll, stretch=1)
+        for widget in (self._progress_row, self.notices, self.status):
+            layout.addWidget(widget)
+
+    def sizeHint(self) -> QSize:
+        return QSize(_WIDTH, self.rows.sizeHint().height() + 100)
+
+    @property
+    def busy(self) -> bool:
+        """Say whether a result is still to come."""
+        return self.jobs.busy
+
+    def button(self, text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
+        """Return a button whose errors and notices show as sentences."""
+        button = QPushButton(text)
+        # A click leaves the keyboard with the canvas, where napari's keys work.
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        set_tooltip(button, tooltip)
+        button.clicked.connect(self.guarded(action))
+        return button
+
+    def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
+        """Return a slot that calls `action` with no arguments and shows its errors and notices."""
+
+        def slot(*_: object) -> None:
+            try:
+                with listening(self.notice):
+                    action()
+            except Exception as error:
+                self.complain(as_sentence(error))
+
+        return slot
+
+    def run(
+        self,
+        doing: str,
+        work: Callable[[Job], Result],
+        done: Callable[[Result], object],
+        *,
+        needs: Iterable[Layer] = (),
+    ) -> None:
+        """Say `doing`, run `work` in the background and hand its result to `done`, replacing any running job.
+
+        Removing one of the layers that it `needs`, which closing the viewer does too, cancels it.
+        """
+        self._needed = list(needs)
+        self.clear_notices()
+        self.say(doing)
+        self.jobs.start(work, done)
+
+    def cancel(self) -> None:
+        """Stop the running job."""
+        self.jobs.cancel()
+        self.say("Cancelled.")
+
+    def say(self, sentence: str) -> None:
+        """Show what has happened, or what to do next."""
+        self.failed = False
+        self.status.display(sentence, _INFORMATION)
+
+    def complain(self, sentence: str) -> None:
+        """Show an error."""
+        self.failed = True
+        self.status.display(sentence, _ERROR)
+
+    def notice(self, sentence: str) -> None:
+        """Add a warning, or a decision made for the user. It stays until the next job."""
+        if sentence not in self._heard:
+            self._heard.append(sentence)
+            self.notices.display("\n".join(self._heard[-_MAX_NOTICES:]), _NOTICE)
+
+    def clear_notices(self) -> None:
+        """Take down the notices."""
+        self._heard.clear()
+        self.notices.display("", _NOTICE)
+
+    def shut_down(self) -> None:
+        """Stop all work, because the widget is closing."""
+        self.jobs.cancel()
+
+    def event(self, event: QEvent) -> bool:
+        # napari closes a dock by taking its widget out of the window.
+        undocked = event.type() == QEvent.Type.ParentChange and self.parent() is None
+        if undocked or event.type() == QEvent.Type.Close:
+            self.shut_down()
+        return bool(super().event(event))
+
+    def _on_layer_removed(self, event: Event) -> None:
+        if self.jobs.busy and event.value in self._needed:
+            self.jobs.cancel()
+            self.say(f"Stopped, because {event.value.name} was removed.")
+
+    def _show_progress(self, done: float) -> None:
+        self.progress_bar.setValue(round(done * 100))
+
+    def _show_busy(self, busy: bool) -> None:
+        self.progress_bar.setValue(0)
+        self._progress_row.setVisible(busy)
+        if not busy:
+            self._needed = []

@@ -1,0 +1,94 @@
+"""Results into layers that lie on their image. A result replaces the last one, but never the user's edits."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import pandas as pd
+from napari import Viewer
+from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.events import Event
+
+from napari_woperator.base.images import AnyArray
+from napari_woperator.widgets.layers import placement
+
+COLOURS = (
+    "#00c853", "#ffd600", "#00b8ff", "#ff3d00", "#e040fb", "#1de9b6", "#ff9100", "#3d5afe", "#c6ff00",
+)  # fmt: skip
+"""Class colours, the first of which stand out against pink and purple stains."""
+
+_OPACITY = 0.45
+_MARK = "napari-woperator"
+
+# Results that the user has neither edited nor renamed, each with its role and its image's id.
+_untouched: WeakKeyDictionary[Layer, tuple[str, Hashable]] = WeakKeyDictionary()
+
+
+def is_picture(layer: Layer) -> bool:
+    """Say whether a layer is the user's own, rather than a map that a widget made. For `LayerChooser`."""
+    return _MARK not in layer.metadata
+
+
+def class_colours(values: list[int]) -> dict[int, str]:
+    """Return a colour for each class but the background."""
+    return {value: COLOURS[rank % len(COLOURS)] for rank, value in enumerate(sorted(set(values) - {0}))}
+
+
+def class_style(names: Mapping[int, str], colours: Mapping[int, str] | None = None) -> dict[str, Any]:
+    """Return the Labels options that colour classes, and name them under the cursor."""
+    colours = class_colours(list(names)) if colours is None else colours
+    return {
+        "colormap": DirectLabelColormap(color_dict={None: "white", **colours, 0: "transparent"}),
+        "features": pd.DataFrame({"index": list(names), "class": list(names.values())}),
+    }
+
+
+def find_result(viewer: Viewer, image: Layer, role: str) -> Layer | None:
+    """Return the layer that the next result in this role would replace."""
+    return next((layer for layer in viewer.layers if _untouched.get(layer) == (role, image.unique_id)), None)
+
+
+def show_labels(viewer: Viewer, labels: AnyArray, image: Layer, role: str, **options: Any) -> Labels:
+    """Show labels on the grid of `image`, as the layer "<image> <role>". `options` are Labels attributes."""
+    return _show(viewer, Labels, labels, image, role, {"opacity": _OPACITY}, options)
+
+
+def show_map(viewer: Viewer, values: AnyArray, image: Layer, role: str, **options: Any) -> Image:
+    """Like `show_labels`, for values from 0 to 1."""
+    looks = {"contrast_limits": (0, 1), "colormap": "magma", "opacity": 0.7, "rgb": False}
+    return _show(viewer, Image, values, image, role, looks, options)
+
+
+def _show(
+    viewer: Viewer,
+    kind: type[Layer],
+    data: AnyArray,
+    image: Layer,
+    role: str,
+    first_looks: dict[str, Any],
+    options: dict[str, Any],
+) -> Layer:
+    place = placement(image, data.shape)
+    layer = find_result(viewer, image, role)
+    if layer is not None and layer.data.shape != data.shape:
+        viewer.layers.remove(layer)
+        layer = None
+    if layer is None:
+        layer = kind(
+            data, name=f"{image.name} {role}", metadata={_MARK: role}, **place, **(first_looks | options)
+        )
+        viewer.add_layer(layer)
+        for change in ("paint", "labels_update", "data", "name"):
+            if change in layer.events:
+                layer.events[change].connect(_on_touched)
+    else:
+        layer.data = data
+        for name, value in (place | options).items():
+            setattr(layer, name, value)
+    _untouched[layer] = role, image.unique_id
+    return layer
+
+
+def _on_touched(event: Event) -> None:
+    _untouched.pop(event.source, None)

@@ -1,0 +1,51 @@
+import threading
+
+import pytest
+from qtpy.QtWidgets import QFileDialog
+
+PATIENCE_MS = 180_000  # the first run compiles kernels
+
+
+@pytest.fixture
+def viewer(make_napari_viewer):
+    """A real viewer. It is not shown; call `viewer.show()` for mouse events or screenshots."""
+    return make_napari_viewer()
+
+
+@pytest.fixture
+def dock(viewer):
+    """Open a widget by its display name in napari.yaml, as napari does, and close it after the test."""
+    opened = []
+
+    def open_widget(name):
+        opened.append(viewer.window.add_plugin_dock_widget("napari-woperator", name)[1])
+        return opened[-1]
+
+    yield open_widget
+    for widget in opened:
+        widget.jobs.abandon()
+    for thread in threading.enumerate():
+        if thread.name == "woperator-job":
+            thread.join()
+
+
+@pytest.fixture
+def finish(qtbot):
+    """Wait for a widget's work to end, check that it did or did not fail, and return its status line."""
+
+    def wait(widget, *, fails=False):
+        qtbot.waitUntil(lambda: not widget.busy, timeout=PATIENCE_MS)
+        assert widget.failed == fails, widget.status.text()
+        return widget.status.text()
+
+    return wait
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Give the paths that the next file dialogs return, in order."""
+    paths = []
+    for name in ("getOpenFileName", "getSaveFileName"):
+        monkeypatch.setattr(QFileDialog, name, lambda *_: (str(paths.pop(0)), ""))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(paths.pop(0)))
+    return lambda *given: paths.extend(given)
