@@ -1,0 +1,125 @@
+"""Connected components held as runs of pixels, so that measuring them costs far less than a pass over the image."""
+
+from functools import cached_property
+
+import numpy as np
+
+from napari_woperator.base.images import Array
+from napari_woperator.base.kernels import kernel
+
+
+def find_runs(mask: Array) -> tuple[Array, Array, Array]:
+    """Return the row, first column and end column of each horizontal run of true pixels, in reading order."""
+    padded = np.zeros((mask.shape[0], mask.shape[1] + 2), bool)
+    padded[:, 1:-1] = mask
+    flat = padded.ravel()
+    rows, columns = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), padded.shape[1])
+    return rows[::2].copy(), columns[::2].copy(), columns[1::2].copy()
+
+
+class Components:
+    """The connected parts of a mask. Every measure is an array with one entry for each part."""
+
+    def __init__(self, mask: Array, *, diagonal: bool) -> None:
+        self._shape = mask.shape
+        self._rows, self._starts, self._stops = find_runs(mask)
+        self._lengths = self._stops - self._starts
+        self._owners = _connect(self._rows, self._starts, self._stops, int(diagonal))
+        self.areas = self._total(self._lengths)
+
+    def _total(self, per_run: Array) -> Array:
+        return np.bincount(self._owners, per_run)
+
+    def _average(self, per_run: Array) -> Array:
+        return np.asarray(self._total(per_run * self._lengths) / self.areas)
+
+    @cached_property
+    def centres(self) -> tuple[Array, Array]:
+        """The centroids' rows and columns."""
+        return self._average(self._rows), self._average((self._starts + self._stops - 1) / 2)
+
+    def on_border(self) -> Array:
+        """Say which parts touch the edge of the image."""
+        rows, columns = self._shape
+        touching = (
+            (self._rows == 0) | (self._rows == rows - 1) | (self._starts == 0) | (self._stops == columns)
+        )
+        return self._total(touching) > 0
+
+    def pointedness(self) -> Array:
+        """Return how far each part reaches past the ellipse of its moments: 1 for an ellipse, 1.4 for a triangle."""
+        down = self._rows - self.centres[0][self._owners]
+        across = (self._starts + self._stops - 1) / 2 - self.centres[1][self._owners]
+        yy = (self._average(down**2) + 1 / 12)[self._owners]
+        xx = self._average(across**2 + self._lengths**2 / 12)[self._owners]
+        xy = self._average(down * across)[self._owners]
+        off_axis = np.abs(across - down * xy / yy) + (self._lengths - 1) / 2
+        farthest = np.zeros(len(self.areas))
+        np.maximum.at(farthest, self._owners, down**2 / yy + off_axis**2 / (xx - xy**2 / yy))
+        return np.sqrt(farthest) / 2
+
+    def means(self, plane: Array) -> Array:
+        """Return the mean of `plane` over each part."""
+        values = np.ascontiguousarray(plane, np.float32)
+        return np.asarray(self._total(_run_sums(values, self._rows, self._starts, self._stops)) / self.areas)
+
+    def paint(self, mask: Array, chosen: Array, value: bool) -> None:
+        """Set the `chosen` parts to `value` in `mask`."""
+        runs = chosen[self._owners]
+        _paint(mask, self._rows[runs], self._starts[runs], self._stops[runs], value)
+
+
+@kernel
+def _connect(rows: Array, starts: Array, stops: Array, slack: int) -> Array:
+    parents = np.arange(len(rows))
+    first = 0
+    for run in range(len(rows)):
+        while rows[first] < rows[run] - 1 or (
+            rows[first] < rows[run] and stops[first] + slack <= starts[run]
+        ):
+            first += 1
+        above = first
+        while rows[above] < rows[run] and starts[above] < stops[run] + slack:
+            one, other = find_root(parents, run), find_root(parents, above)
+            parents[max(one, other)] = min(one, other)
+            above += 1
+    number_roots(parents)
+    return parents
+
+
+@kernel
+def find_root(parents: Array, node: int) -> int:
+    """Return the root of a node in a union-find forest, shortening the path on the way."""
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def number_roots(parents: Array) -> None:
+    """Replace each entry of a forest, whose parents precede their children, by its tree's number from 0."""
+    count = 0
+    for node in range(len(parents)):
+        if parents[node] == node:
+            parents[node] = count
+            count += 1
+        else:
+            parents[node] = parents[parents[node]]
+
+
+@kernel
+def _run_sums(plane: Array, rows: Array, starts: Array, stops: Array) -> Array:
+    sums = np.zeros(len(rows))
+    for run in range(len(rows)):
+        total = 0.0
+        for value in plane[rows[run], starts[run] : stops[run]]:
+            total += value
+        sums[run] = total
+    return sums
+
+
+@kernel
+def _paint(mask: Array, rows: Array, starts: Array, stops: Array, value: bool) -> None:
+    for run in range(len(rows)):
+        mask[rows[run], starts[run] : stops[run]] = value

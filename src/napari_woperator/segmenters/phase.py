@@ -1,0 +1,27 @@
+"""Whether the cells are the dark or the bright phase. Area cannot tell: a crowded smear is mostly cells."""
+
+import numpy as np
+
+from napari_woperator.base.images import Array
+from napari_woperator.segmenters.blur import blur
+from napari_woperator.segmenters.lighting import local_mean
+
+_DOUBT = 0.1
+"""Evidence weaker than this leaves the cells dark, as they are on any smear."""
+
+
+def cells_are_dark(grey: Array, valid: Array) -> bool:
+    """Weigh two signs that hold under any lighting: edges curve around cells, and background is flat."""
+    if min(grey.shape) < 8:
+        return True
+    smooth = blur(grey, 1.5)
+    down, across = np.gradient(smooth)
+    edges = (down**2 + across**2) * (blur(valid, 2) > 0.99)
+    if not edges.any():
+        return True
+    slope = np.sqrt(edges) + 1e-6 * np.sqrt(edges.max())
+    curvature = np.gradient(down / slope, axis=0) + np.gradient(across / slope, axis=1)
+    curved_around_dark = (edges * np.sign(curvature)).sum() / edges.sum()
+    flattest = valid & (edges <= np.quantile(edges[valid][::3], 0.2))
+    above_edges = smooth - local_mean(smooth, edges / edges.max(), min(grey.shape) / 10)
+    return bool(2 * curved_around_dark + np.sign(above_edges[flattest]).mean() > -_DOUBT)
