@@ -74,6 +74,20 @@ def unify_masks(
     return labels
 
 
+def check_fit(grid: tuple[int, ...], mask_grid: tuple[int, ...], image_name: str, mask_name: str) -> None:
+    """Refuse a mask whose shape is not its image's. Both shapes are without channels."""
+    if mask_grid == grid:
+        return
+    size, mask_size = (" × ".join(map(str, shape)) for shape in (grid, mask_grid))
+    sentence = f"The sizes differ: {image_name} is {size} pixels, but {mask_name} is {mask_size}."
+    if mask_grid == (*grid[:-2], grid[-1], grid[-2]):
+        sentence += (
+            " The mask fits only the other way round. It may have been drawn in a program that applies the "
+            "photograph's EXIF rotation, which napari does not; rotate the mask to match."
+        )
+    raise InputError(sentence)
+
+
 def _checked(mask: AnyArray) -> Array:
     array = as_array(mask)
     if array.dtype.kind not in "biuf" or array.ndim < 2 or array.size == 0:

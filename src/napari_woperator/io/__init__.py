@@ -1,0 +1,34 @@
+"""Files to arrays and back, and finding which files belong together."""
+
+from napari_woperator.io.examples import Example, read_examples
+from napari_woperator.io.image_file import ImageFile
+from napari_woperator.io.listing import list_images, stem_of
+from napari_woperator.io.outputs import check_outputs, write_csv
+from napari_woperator.io.pairing import pair_files
+from napari_woperator.io.reading import (
+    is_slide,
+    open_image,
+    open_mask,
+    read_image,
+    read_mask,
+    read_pixel_size,
+)
+from napari_woperator.io.writing import write_labels
+
+__all__ = [
+    "Example",
+    "ImageFile",
+    "check_outputs",
+    "is_slide",
+    "list_images",
+    "open_image",
+    "open_mask",
+    "pair_files",
+    "read_examples",
+    "read_image",
+    "read_mask",
+    "read_pixel_size",
+    "stem_of",
+    "write_csv",
+    "write_labels",
+]

@@ -1,0 +1,54 @@
+"""Reading the images and masks that a method learns from or is judged on."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import MAX_CHANNELS, as_stack, is_lazy
+from napari_woperator.base.mask_tones import is_colour
+from napari_woperator.base.masks import check_fit
+from napari_woperator.base.progress import Progress, silent
+from napari_woperator.base.threads import thread_map
+from napari_woperator.io.image_file import ImageFile
+from napari_woperator.io.reading import open_image, open_mask
+
+MAX_EXAMPLE_BYTES = 4 << 30
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image shaped (..., rows, columns, channels), and a mask that fits it, still as it was drawn."""
+
+    image: ImageFile
+    mask: ImageFile
+
+
+def read_examples(pairs: list[tuple[Path, Path]], progress: Progress = silent) -> list[Example]:
+    """Read the result of `pair_files`, refusing a mask that does not fit its image."""
+    sizes: list[int] = []
+
+    def read(pair: tuple[Path, Path]) -> Example:
+        example = _fitted(open_image(pair[0]), open_mask(pair[1]))
+        sizes.extend(file.pixels.nbytes for file in (example.image, example.mask) if not is_lazy(file.pixels))
+        if sum(sizes) > MAX_EXAMPLE_BYTES:
+            raise InputError(
+                f"These {len(pairs)} images and their masks take more than the limit of "
+                f"{MAX_EXAMPLE_BYTES >> 30} GiB in memory. Use fewer of them."
+            )
+        return example
+
+    return thread_map(read, pairs, progress)
+
+
+def _fitted(image: ImageFile, mask: ImageFile) -> Example:
+    pixels = image.pixels
+    grid = mask.pixels.shape[:-1] if is_colour(mask.pixels) else mask.pixels.shape
+    stack = as_stack(pixels, image.channel_axis)
+    # A file may not say that its first axis is channels, but one mask for all of that axis does.
+    undeclared = image.channel_axis == "auto" and pixels.ndim > 2 and pixels.shape[-3] <= MAX_CHANNELS
+    if undeclared and stack.shape[:-1] != grid == (*pixels.shape[:-3], *pixels.shape[-2:]):
+        stack = as_stack(np.moveaxis(pixels, -3, -1), -1)
+    check_fit(stack.shape[:-1], grid, str(image.path), str(mask.path))
+    return Example(replace(image, pixels=stack, channel_axis=-1), mask)

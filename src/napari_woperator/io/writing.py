@@ -1,0 +1,121 @@
+"""Saving labels so that a picture viewer shows them and their values come back unchanged."""
+
+import colorsys
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.files import PathLike, atomic_path
+from napari_woperator.base.images import AnyArray, Array, as_array, in_memory, is_lazy
+from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.io.image_file import SOFTWARE
+from napari_woperator.io.listing import is_zarr
+
+_DARKEST_VISIBLE = 64
+
+
+def write_labels(
+    path: PathLike,
+    labels: AnyArray,
+    *,
+    pixel_size: float | None = None,
+    progress: Progress = silent,
+    compute: Callable[[AnyArray], Array] = np.asarray,
+) -> None:
+    """Write ``.png``, ``.tif`` or ``.zarr`` atomically. The last two stream lazy labels into a pyramid.
+
+    `pixel_size` is in micrometres. `compute` turns each block of lazy labels into NumPy.
+    """
+    target, labels = Path(path), _unsigned(as_array(labels))
+    suffix = target.suffix.lower()
+    if suffix not in (".png", ".tif", ".tiff", ".zarr"):
+        raise InputError(f"Cannot write {target}: labels are saved as .png, .tif or .zarr.")
+    if suffix == ".zarr" and target.exists() and not is_zarr(target):
+        raise InputError(f"Cannot write {target}: something else has that name.")
+    with atomic_path(target) as partial:
+        if suffix == ".png":
+            _write_png(partial, labels, target)
+        elif suffix != ".zarr" and not is_lazy(labels):
+            _write_tiff(partial, [labels], pixel_size, progress)
+        else:
+            from napari_woperator.io.ome_zarr import write_pyramid
+
+            # TIFF wants its tiles in order, level after level, so they are gathered in zarr first.
+            with TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
+                pyramid = Path(scratch, "labels")
+                levels = write_pyramid(pyramid, labels, pixel_size, compute, portion(progress, 0, 0.95))
+                if suffix == ".zarr":
+                    shutil.rmtree(target, ignore_errors=True)
+                    pyramid.rename(partial)
+                else:
+                    _write_tiff(partial, levels, pixel_size, portion(progress, 0.95, 1))
+
+
+def _unsigned(labels: AnyArray) -> AnyArray:
+    if labels.dtype.kind not in "biu" or labels.ndim < 2 or labels.size == 0:
+        raise InputError(f"Labels are rows and columns of whole numbers, not {labels.dtype} {labels.shape}.")
+    if is_lazy(labels):
+        return labels.astype(np.uint8) if labels.dtype == bool else labels
+    if labels.min() < 0:
+        raise InputError("Labels cannot be negative.")
+    return labels.astype(np.min_scalar_type(int(labels.max())), copy=False)
+
+
+def _palette() -> Array:
+    """Return black, and then bright colours whose hues step by the golden angle."""
+    colours = [colorsys.hsv_to_rgb((0.15 + 0.618034 * value) % 1, 0.75, 255) for value in range(255)]
+    return np.array([(0, 0, 0), *colours], np.uint8)
+
+
+def _needs_palette(labels: AnyArray) -> bool:
+    return labels.dtype == np.uint8 and (is_lazy(labels) or bool((labels - 1).min() < _DARKEST_VISIBLE - 1))
+
+
+def _write_png(partial: Path, labels: AnyArray, target: Path) -> None:
+    from PIL import Image, PngImagePlugin
+
+    labels = _unsigned(in_memory(labels, f"Writing {target.name}", pixels=labels.size))
+    if labels.ndim > 2 or labels.itemsize > 2:
+        raise InputError(
+            f"Cannot write {target.name}: a PNG holds one plane of labels up to 65535. Use .tif."
+        )
+    picture = Image.fromarray(labels)
+    if _needs_palette(labels):
+        picture.putpalette(_palette().tobytes())
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Software", SOFTWARE)
+    picture.save(partial, "PNG", pnginfo=text, compress_level=1)
+
+
+def _write_tiff(partial: Path, levels: list[AnyArray], pixel_size: float | None, progress: Progress) -> None:
+    import tifffile
+
+    finest = levels[0]
+    options: dict[str, Any] = {"compression": "zlib", "compressionargs": {"level": 1}, "software": SOFTWARE}
+    if _needs_palette(finest):
+        options |= {"photometric": "palette", "colormap": _palette().T.astype(np.uint16) * 257}
+    else:
+        options |= {"photometric": "minisblack"}
+    with tifffile.TiffWriter(partial, bigtiff=finest.nbytes > 2**31) as tiff:
+        for number, level in enumerate(levels):
+            place: dict[str, Any] = {"subfiletype": 1} if number else {"subifds": len(levels) - 1 or None}
+            if pixel_size:
+                place |= {"resolution": (1e4 / pixel_size / 2**number,) * 2, "resolutionunit": "CENTIMETER"}
+            if is_lazy(level):
+                share = portion(progress, 1 - 4.0**-number, 1 - 4.0 ** -(number + 1))
+                place |= {"shape": level.shape, "dtype": level.dtype, "tile": level.chunks[-2:]}
+                tiff.write(_tiles(level, share), buffersize=32 << 20, **options, **place)
+            else:
+                tiff.write(level, **options, **place)
+
+
+def _tiles(level: AnyArray, progress: Progress) -> Iterator[Array]:
+    for done, index in enumerate(np.ndindex(level.cdata_shape)):
+        progress(done / level.nchunks)
+        tile = level.blocks[index]
+        yield tile.reshape(tile.shape[-2:])

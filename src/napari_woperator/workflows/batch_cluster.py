@@ -1,0 +1,70 @@
+"""Running a batch's images, and the blocks of its slides, on a dask.distributed cluster."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import AnyArray, Array, is_lazy
+from napari_woperator.base.progress import notify
+
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.2
+
+
+class Cluster:
+    """A connection, with one job that every worker holds."""
+
+    def __init__(self, client: Any, job: object, check: Callable[[], None]):
+        self._client, self._check = client, check
+        # Unlike scattered data, the result of a task is made again when its worker dies.
+        self._job = client.submit(pickle.loads, pickle.dumps(job))
+        self.threads: int = sum(client.nthreads().values())
+
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """Return ``function(job, *arguments)``, computed on a worker."""
+        return self._wait(self._client.submit(function, self._job, *arguments, pure=False))
+
+    def compute(self, block: AnyArray) -> Array:
+        """Return a lazy block as NumPy, with its chunks spread over the workers."""
+        return np.asarray(self._wait(self._client.compute(block)) if is_lazy(block) else block)
+
+    def _wait(self, future: Any) -> Any:
+        from distributed import KilledWorker, wait
+
+        try:
+            while not future.done():
+                self._check()
+                try:
+                    wait(future, timeout=_POLL_SECONDS)
+                except TimeoutError:
+                    continue
+            return future.result()
+        except KilledWorker:
+            raise InputError("Every worker that tried it died, perhaps for want of memory.") from None
+        except CancelledError:
+            raise InputError("The cluster stopped before it was done.") from None
+
+
+@contextmanager
+def connect(address: str, job: object, check: Callable[[], None]) -> Iterator[Cluster]:
+    """Connect to a scheduler. While waiting for a result, `check` is called, and may raise to stop."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A cluster needs an extra: pip install "napari-woperator[cluster]".') from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a dask scheduler at {address}: {str(error).rstrip('.')}.") from None
+    try:
+        cluster = Cluster(client, job, check)
+        if not cluster.threads:
+            notify("The cluster has no workers yet; waiting for one.")
+        yield cluster
+    finally:
+        client.close()

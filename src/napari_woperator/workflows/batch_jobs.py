@@ -1,0 +1,83 @@
+"""The batch jobs that write one file of labels for each image."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from napari_woperator.base.images import AnyArray, ChannelAxis, is_lazy
+from napari_woperator.base.progress import notify, silent
+from napari_woperator.workflows.batch import LABEL_ENDINGS, Summary, Task
+
+if TYPE_CHECKING:
+    from napari_woperator.operators import Operator
+
+Format = Literal["auto", "png", "tif", "zarr"]
+
+_ENDINGS = {"auto": LABEL_ENDINGS, "png": (".png",), "tif": (".tif",), "zarr": (".ome.zarr",)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LabelJob:
+    format: Format = "auto"
+    channel_axis: ChannelAxis = "auto"
+    """For files that do not say which axis holds their channels."""
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        return _ENDINGS[self.format]
+
+    def _pixels(self, task: Task) -> tuple[AnyArray, ChannelAxis]:
+        declared = task.image.channel_axis
+        return task.image.pixels, self.channel_axis if declared == "auto" else declared
+
+
+@dataclass(frozen=True)
+class OperatorJob(_LabelJob):
+    """Apply a trained operator. `pixel_size`, in micrometres, replaces what the files say."""
+
+    operator: "Operator"
+    pixel_size: float | None = None
+
+    @property
+    def identity(self) -> str:
+        return f"apply {self.operator.fingerprint} {self.pixel_size} {self.channel_axis} {self.format}"
+
+    def process(self, task: Task) -> Summary:
+        pixels, channel_axis = self._pixels(task)
+        pixel_size = self.pixel_size or task.image.pixel_size
+        labels = self.operator.apply(
+            pixels,
+            channel_axis=channel_axis,
+            pixel_size=pixel_size,
+            progress=silent if is_lazy(pixels) else task.progress,
+        )
+        if sentence := self.operator.unfamiliarity(pixels, channel_axis=channel_axis):
+            notify(sentence)
+        task.write_labels(labels, pixel_size=pixel_size)
+        return {}
+
+
+@dataclass(frozen=True)
+class SegmenterJob(_LabelJob):
+    """Run a classical segmenter. Bad settings are refused at once."""
+
+    method: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> str:
+        from napari_woperator.segmenters import SEGMENTERS
+
+        settings = SEGMENTERS[self.method].Settings.parse(**self.settings)
+        return f"segment {self.method} {settings!r} {self.channel_axis} {self.format}"
+
+    def process(self, task: Task) -> Summary:
+        from napari_woperator.segmenters import segment
+
+        pixels, channel_axis = self._pixels(task)
+        labels = segment(
+            pixels, self.method, channel_axis=channel_axis, progress=task.progress, **self.settings
+        )
+        task.write_labels(np.asarray(labels))
+        return {}
