@@ -43,7 +43,7 @@ def unify_masks(
     Whatever was decided is told in one notice.
     """
     arrays = [_checked(mask) for mask in masks]
-    if classes is None and background is None and all(map(_is_plain, arrays)):
+    if classes is None and not background and _need_no_judging(arrays, background):
         return [array.astype(np.uint8) if array.dtype == bool else array for array in arrays]
     named = _named_values(classes, background)
     toned = thread_map(lambda array: find_tones(array, named), arrays)
@@ -63,7 +63,7 @@ def unify_masks(
         labels = [mask.astype(np.min_scalar_type(values[-1])) for mask in labels]
         black = f" and 0 becomes {ground}" if values[0] == 0 else ""
         told.append(f"the background is {'white' if ground == WHITE else ground}, so it becomes 0{black}")
-    if ids_as_one_class and named is None and any(map(_holds_ids, labels, map(len, tones))):
+    if ids_as_one_class and named is None and any(map(holds_ids, labels, map(len, tones))):
         notify(f"Masks: {'; '.join([*told, 'each cell has its own id, so all cells are one class'])}.")
         return [(mask > 0).astype(np.uint8) for mask in labels]
     if told:
@@ -98,9 +98,16 @@ def _checked(mask: AnyArray) -> Array:
     return in_memory(array, "Reading the classes of a mask", pixels=pixels)
 
 
-def _is_plain(mask: Array) -> bool:
-    """Say whether a mask holds a few class numbers, about which there is nothing to decide."""
-    return mask.dtype.kind != "f" and not is_colour(mask) and mask.min() >= 0 and mask.max() <= _FEW_VALUES
+def _need_no_judging(masks: Sequence[Array], background: int | None) -> bool:
+    """Recognise, quickly, the usual cases: a few class numbers, or one value on black."""
+    if any(mask.dtype.kind == "f" or is_colour(mask) or mask.min() < 0 for mask in masks):
+        return False
+    top = max((int(mask.max()) for mask in masks), default=0)
+    return top <= _FEW_VALUES or (
+        top <= WHITE
+        and all(np.count_nonzero(mask) == np.count_nonzero(mask == top) for mask in masks)
+        and not _background(masks, np.array([0, top]), background)
+    )
 
 
 def _named_values(classes: Sequence[int] | None, background: int | None) -> Array | None:
@@ -116,6 +123,12 @@ def _named_values(classes: Sequence[int] | None, background: int | None) -> Arra
 
 def _gap(tone: Tone, other: Tone) -> int:
     return max(abs(mine - theirs) for mine, theirs in zip(tone, other, strict=True))
+
+
+def same_values(value_sets: Sequence[Sequence[int]]) -> dict[int, int]:
+    """Given each mask's values, map those that are another file's way of writing a class to the commoner way."""
+    same = _same_classes([[(int(value),) * 3 for value in values] for values in value_sets])
+    return {tone[0]: kept[0] for tone, kept in same.items()}
 
 
 def _same_classes(tones: Sequence[Sequence[Tone]]) -> dict[Tone, Tone]:
@@ -186,7 +199,7 @@ def _background(labels: Sequence[Array], values: Array, named: int | None) -> in
     return nearest if named else 0
 
 
-def _holds_ids(labels: Array, values: int) -> bool:
+def holds_ids(labels: Array, values: int) -> bool:
     """Say whether a mask with this many values gives each object its own."""
     if values - 1 <= _FEW_VALUES or values > _MANY_VALUES:
         return values > _MANY_VALUES

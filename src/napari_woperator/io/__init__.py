@@ -2,9 +2,9 @@
 
 from napari_woperator.io.examples import Example, read_examples
 from napari_woperator.io.image_file import ImageFile
-from napari_woperator.io.listing import list_images, stem_of
+from napari_woperator.io.listing import is_zarr, list_images, stem_of
 from napari_woperator.io.outputs import check_outputs, write_csv
-from napari_woperator.io.pairing import pair_files
+from napari_woperator.io.pairing import Matching, match_files, pair_files
 from napari_woperator.io.reading import (
     is_slide,
     open_image,
@@ -18,9 +18,12 @@ from napari_woperator.io.writing import write_labels
 __all__ = [
     "Example",
     "ImageFile",
+    "Matching",
     "check_outputs",
     "is_slide",
+    "is_zarr",
     "list_images",
+    "match_files",
     "open_image",
     "open_mask",
     "pair_files",

@@ -34,7 +34,7 @@ def _spelling(path: Path) -> Path:
 
 
 def write_csv(frame: Any, path: PathLike) -> None:
-    """Write a DataFrame without its index, atomically. Text that looks like a formula gets a leading quote."""
+    """Write a DataFrame without its index, atomically. Text like a formula gets a leading quote."""
     safe = frame.rename(columns=_as_text)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":

@@ -16,10 +16,22 @@ from napari_woperator.io.reading import read_image
 
 Words = tuple[str, ...]
 
-_MASK_WORDS = frozenset(
-    ["annotation", "annotations", "expert", "ground", "groundtruth", "gt", "label", "labels", "manual", "mask", "masks", "seg", "segmentation", "segmented", "truth"]
-)
-_IMAGE_WORDS = frozenset(["image", "images", "img", "imgs", "orig", "original", "pred", "prediction", "predictions", "raw"])
+_MASK_WORDS = {
+    *("annotation", "annotations", "expert", "ground", "groundtruth", "gt", "label", "labels", "manual"),
+    *("mask", "masks", "seg", "segmentation", "segmented", "truth"),
+}
+_IMAGE_WORDS = {
+    "image",
+    "images",
+    "img",
+    "imgs",
+    "orig",
+    "original",
+    "pred",
+    "prediction",
+    "predictions",
+    "raw",
+}
 _MOST_NAMED = 20
 
 
@@ -31,40 +43,62 @@ class _Name:
     words: Words
 
 
-def pair_files(images: PathLike, masks: PathLike) -> list[tuple[Path, Path]]:
-    """Return (image, mask) for the files whose names agree, apart from words such as "mask".
+@dataclass(frozen=True)
+class Matching:
+    """Which files belong together, and which are left over."""
 
-    Each argument is a file or a folder, and they may be the same folder. What is unpaired or ambiguous is
-    left out and listed in a notice; if that is everything, it is an `InputError`.
+    pairs: list[tuple[Path, Path]]
+    lone_images: list[Path]
+    lone_masks: list[Path]
+    ambiguous: list[Path]
+    """The images and masks that fit more than one partner, or whose partner does."""
+
+    def leftovers(self) -> str:
+        """Return sentences that list what is not paired, or nothing."""
+        kinds = {
+            "Ambiguous": self.ambiguous,
+            "Images without a mask": self.lone_images,
+            "Masks without an image": self.lone_masks,
+        }
+        return " ".join(f"{title}: {_listed(paths)}." for title, paths in kinds.items() if paths)
+
+
+def pair_files(images: PathLike, masks: PathLike) -> list[tuple[Path, Path]]:
+    """Return the pairs of `match_files`. Leftovers are listed in a notice, or an error if nothing pairs."""
+    matching = match_files(images, masks)
+    if not matching.pairs:
+        raise InputError(f"No image in {images} pairs by name with a mask in {masks}. {matching.leftovers()}")
+    if leftovers := matching.leftovers():
+        notify(f"Some files are left out. {leftovers}")
+    return matching.pairs
+
+
+def match_files(images: PathLike, masks: PathLike) -> Matching:
+    """Match the files whose names agree, apart from words such as "mask".
+
+    Each argument is a file or a folder, and they may be the same folder.
     """
     left, right = _names(images), _names(masks)
     if left[0].path == Path(images) and right[0].path == Path(masks):
-        return [(left[0].path, right[0].path)]
+        return Matching([(left[0].path, right[0].path)], [], [], [])
     left, right = _apart(left, right)
     pairs: dict[_Name, _Name] = {}
     ambiguous: list[_Name] = []
+    free, free_masks = left, right
     for key in _keys(left, right):
-        settled = {*pairs, *pairs.values(), *ambiguous}
-        groups = _grouped([name for name in right if name not in settled], key)
-        for words, these in _grouped([name for name in left if name not in settled], key).items():
+        groups = _grouped(free_masks, key)
+        for words, these in _grouped(free, key).items():
             those = groups.get(words, [])
             if len(these) == len(those) == 1 or _same_stems(these, those):
                 pairs.update(zip(_by_stem(these), _by_stem(those), strict=True))
             elif those:
                 ambiguous += these + those
-
-    settled = {*pairs, *pairs.values(), *ambiguous}
-    problems = {
-        "Ambiguous": ambiguous,
-        f"Unpaired in {images}": [name for name in left if name not in settled],
-        f"Unpaired in {masks} ": [name for name in right if name not in settled],
-    }
-    listed = " ".join(f"{title.strip()}: {_listed(names)}." for title, names in problems.items() if names)
-    if not pairs:
-        raise InputError(f"No image in {images} pairs by name with a mask in {masks}. {listed}")
-    if listed:
-        notify(f"Some files are left out. {listed}")
-    return [(name.path, pairs[name].path) for name in left if name in pairs]
+        settled = {*pairs, *pairs.values(), *ambiguous}
+        free, free_masks = ([name for name in side if name not in settled] for side in (free, free_masks))
+    return Matching(
+        [(name.path, pairs[name].path) for name in left if name in pairs],
+        *([name.path for name in names] for names in (free, free_masks, ambiguous)),
+    )
 
 
 def _names(root: PathLike) -> list[_Name]:
@@ -165,6 +199,6 @@ def _flatness(name: _Name) -> float:
     return float(np.mean(pixels[1:] == pixels[:-1]))
 
 
-def _listed(names: list[_Name]) -> str:
-    shown = ", ".join(str(name.stem.with_name(name.path.name)) for name in names[:_MOST_NAMED])
-    return shown + (f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else "")
+def _listed(paths: list[Path]) -> str:
+    shown = ", ".join(str(Path(path.parent.name, path.name)) for path in paths[:_MOST_NAMED])
+    return shown + (f" and {len(paths) - _MOST_NAMED} more" if paths[_MOST_NAMED:] else "")

@@ -61,7 +61,7 @@ def _check_whole(series: Any, file_size: int) -> None:
 
 
 class _Uncompressed:
-    """Plain pixels, often one strip of gigabytes. Each read maps the file anew, so none of it stays resident."""
+    """Raw pixels, often one vast strip. Each read maps the file anew, so none stays in memory."""
 
     def __init__(self, path: Path, series: Any):
         self.path, self.offset, self.shape = path, series.dataoffset, series.shape

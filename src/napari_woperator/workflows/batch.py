@@ -22,7 +22,7 @@ from napari_woperator.base.progress import Progress, listening, notify, silent
 from napari_woperator.base.threads import thread_count
 from napari_woperator.workflows.batch_cluster import Cluster, connect
 from napari_woperator.workflows.batch_journal import Entry, Journal, as_text, remove, stamp
-from napari_woperator.workflows.batch_plan import Item, is_finished, plan, refuse_losing_work
+from napari_woperator.workflows.batch_plan import Item, earlier_results, finished, plan, refuse_losing_work
 
 Summary = dict[str, Any]
 
@@ -45,7 +45,7 @@ class Task:
     _compute: Callable[[AnyArray], Array]
 
     def output(self, ending: str) -> Path:
-        """Return where to write the result with one of the job's endings. It is moved into place afterwards."""
+        """Return where to write the result with one of the job's endings. It is moved into place later."""
         return self._item.staging / f"{_STAGED}{ending}"
 
     def write_labels(self, labels: AnyArray, *, pixel_size: float | None = None) -> None:
@@ -119,13 +119,12 @@ def run_batch(
     report = BatchReport(items[0].folder)
     waiting = []
     for item in items:
-        entry = journal.entries.get(as_text(item.stem))
-        if entry and not overwrite and is_finished(item, entry, run.identity):
+        if not overwrite and (entry := finished(item, journal, run.identity)):
             report.summaries[item.source] = entry.summary
             report.resumed += 1
             continue
         if not overwrite:
-            refuse_losing_work(item, entry)
+            refuse_losing_work(item, journal)
         waiting.append(item)
     if waiting:
         run.finish(waiting, report, scheduler, progress)
@@ -203,7 +202,7 @@ class _Run:
 
         self._check()
         # Old results go first, so that a failure does not leave another operator's among the new ones.
-        for path in (item.staging, *map(item.output, item.endings)):
+        for path in (item.staging, *map(item.output, earlier_results(item, self._journal))):
             remove(path)
         try:
             source_stamp = stamp(item.source)
@@ -237,6 +236,8 @@ class _Run:
         )
         for ending, path in staged.items():
             _make_folder(item.output(ending).parent)
+            if io.is_zarr(item.output(ending)):
+                remove(item.output(ending))
             path.replace(item.output(ending))
 
     def _tell(self) -> None:

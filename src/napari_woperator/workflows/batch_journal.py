@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-JOURNAL = ".woperator-batch.jsonl"
+_NAME = ".woperator-batch.jsonl"
 
 Stamp = tuple[int, int]
 
@@ -47,13 +47,14 @@ class Journal:
     """One line is added for each image, so a killed run loses at most the line that it was writing."""
 
     def __init__(self, folder: Path):
-        self.path = folder / JOURNAL
+        self.path = folder / _NAME
         self.entries: dict[str, Entry] = {}
+        """The latest entry for each result, by its path within the folder."""
         self._lock = Lock()
         for line in self.path.read_bytes().splitlines() if self.path.is_file() else []:
             with suppress(ValidationError):
                 entry = Entry.model_validate_json(line)
-                self.entries[entry.stem] = entry
+                self.entries |= {entry.stem + ending: entry for ending in entry.outputs}
 
     def add(self, entry: Entry) -> None:
         """Record an image. Starting on a new line keeps the entry apart from one that was cut off."""

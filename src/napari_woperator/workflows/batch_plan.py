@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_woperator import io
 from napari_woperator.base.errors import InputError
-from napari_woperator.workflows.batch_journal import JOURNAL, Entry, Journal, as_text, stamp
+from napari_woperator.workflows.batch_journal import Entry, Journal, Stamp, as_text, stamp
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,7 @@ def plan(images: Path, output: Path, endings: tuple[str, ...]) -> tuple[list[Ite
 def _without_results(sources: list[Path], root: Path) -> list[Path]:
     """Leave out what earlier batches wrote among the images, unless there is nothing else."""
     folders = {folder for source in sources for folder in source.parents if folder.is_relative_to(root)}
-    results = {
-        folder / f"{entry.stem}{ending}"
-        for folder in folders
-        if (folder / JOURNAL).is_file()
-        for entry in Journal(folder).entries.values()
-        for ending in entry.outputs
-    }
+    results = {folder / name for folder in folders for name in Journal(folder).entries}
     return [source for source in sources if source not in results] or sources
 
 
@@ -77,39 +71,50 @@ def _refuse_twins(items: list[Item]) -> None:
             )
 
 
-def is_finished(item: Item, entry: Entry, job: str) -> bool:
-    """Say whether this job has made the results of this image as it is now. They may be edited since."""
-    outputs = [item.output(ending) for ending in entry.outputs]
-    return (
-        (entry.job, entry.source) == (job, item.origin)
-        and set(entry.outputs) <= set(item.endings)
-        and all(path.exists() for path in [item.source, *outputs])
-        and entry.source_stamp == stamp(item.source)
-        and all(
-            stamp(path) == made or _is_readable(path)
-            for path, made in zip(outputs, entry.outputs.values(), strict=True)
-        )
-    )
+def earlier_results(item: Item, journal: Journal) -> dict[str, Entry]:
+    """Return, by ending, the records of what batches have written in this image's place."""
+    names = {ending: as_text(item.stem) + ending for ending in item.endings}
+    return {ending: journal.entries[name] for ending, name in names.items() if name in journal.entries}
 
 
-def _is_readable(path: Path) -> bool:
+def finished(item: Item, journal: Journal, job: str) -> Entry | None:
+    """Return the record, if this job has made the results of this image as it is now. Edits are kept."""
+    earlier = earlier_results(item, journal)
+    for entry in earlier.values():
+        if (
+            (entry.job, entry.source) == (job, item.origin)
+            and item.source.exists()
+            and entry.source_stamp == stamp(item.source)
+            and all(
+                earlier.get(ending) is entry and _is_usable(item.output(ending), made)
+                for ending, made in entry.outputs.items()
+            )
+        ):
+            return entry
+    return None
+
+
+def _is_usable(path: Path, made: Stamp) -> bool:
+    if not path.exists() or stamp(path)[0] == 0:
+        return False
     try:
-        return path.stat().st_size > 0 and (path.suffix == ".csv" or io.open_mask(path) is not None)
+        return stamp(path) == made or path.suffix == ".csv" or io.open_mask(path) is not None
     except InputError:
         return False
 
 
-def refuse_losing_work(item: Item, entry: Entry | None) -> None:
+def refuse_losing_work(item: Item, journal: Journal) -> None:
     """Refuse to replace what no batch made from this image, such as true masks or a corrected result."""
+    earlier = earlier_results(item, journal)
     for ending in item.endings:
-        path = item.output(ending)
+        path, entry = item.output(ending), earlier.get(ending)
         if not path.exists():
             continue
-        if entry is None or ending not in entry.outputs:
+        if entry is None:
             reason = "is already there, and no batch made it"
         elif entry.source != item.origin:
             reason = f"is the result of another image, {entry.source}"
-        elif entry.outputs[ending] != stamp(path) and _is_readable(path):
+        elif stamp(path) != entry.outputs[ending] and _is_usable(path, entry.outputs[ending]):
             reason = "was changed after a batch made it"
         else:
             continue
