@@ -1,0 +1,186 @@
+"""The result of comparing a prediction with the truth: every metric's formula."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeVar
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.metrics.confusion import Confusion
+from napari_woperator.metrics.contours import Distances
+from napari_woperator.metrics.objects import Matches
+from napari_woperator.metrics.registry import METRICS, metric
+
+WHOLE_IMAGE_PIXELS = 100_000_000
+"""The largest plane that gets contour and object scores. Overlap scores have no limit."""
+
+TOO_LARGE = (
+    f"Contour and object scores need the whole image in memory, and the limit is "
+    f"{WHOLE_IMAGE_PIXELS // 10**6} megapixels. Use the overlap scores, such as Dice, which are computed "
+    "tile by tile, or score a crop."
+)
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True, repr=False)
+class Scores:
+    """How well a prediction agrees with the truth. Each metric is an attribute, such as ``scores.dice``."""
+
+    confusion: Confusion
+    distances: Distances | None = None
+    matches: Matches | None = None
+
+    def as_dict(self) -> dict[str, float]:
+        """Return the metrics by name, without those that an image too large for memory does not have."""
+        values = {}
+        for name in METRICS:
+            try:
+                values[name] = getattr(self, name)
+            except InputError:
+                continue
+        return values
+
+    def all_wrong(self) -> "Scores":
+        """Return the worst scores possible against the same truth: those of a missing prediction."""
+        wrong = Confusion(fp=self.confusion.tn + self.confusion.fp, fn=self.confusion.tp + self.confusion.fn)
+        return Scores(wrong, self.distances and Distances.all(math.inf), self.matches and Matches())
+
+    def __repr__(self) -> str:
+        return f"Scores({', '.join(f'{name}={value:.6g}' for name, value in self.as_dict().items())})"
+
+    def _share(self, part: int, whole: int) -> float:
+        # A share of nothing is perfect only if the masks agree: inventing or missing everything scores 0.
+        return part / whole if whole else float(self.fp == self.fn == 0)
+
+    @metric("Dice", "higher")
+    def dice(self) -> float:
+        """2 TP / (2 TP + FP + FN): the shared area over the mean of the two areas."""
+        return self._share(2 * self.confusion.tp, 2 * self.confusion.tp + self._wrong)
+
+    @metric("Jaccard", "higher")
+    def jaccard(self) -> float:
+        """TP / (TP + FP + FN): intersection over union."""
+        return self._share(self.confusion.tp, self.confusion.tp + self._wrong)
+
+    @metric("Sensitivity", "higher")
+    def sensitivity(self) -> float:
+        """TP / (TP + FN): the share of the true foreground that is found."""
+        return self._share(self.confusion.tp, self.confusion.tp + self.confusion.fn)
+
+    @metric("Specificity", "higher")
+    def specificity(self) -> float:
+        """TN / (TN + FP): the share of the true background that is left alone."""
+        return self._share(self.confusion.tn, self.confusion.tn + self.confusion.fp)
+
+    @metric("Precision", "higher")
+    def precision(self) -> float:
+        """TP / (TP + FP): the share of the predicted foreground that is right."""
+        return self._share(self.confusion.tp, self.confusion.tp + self.confusion.fp)
+
+    @metric("Accuracy", "higher")
+    def accuracy(self) -> float:
+        """The share of all pixels that are right."""
+        return (self.confusion.tp + self.confusion.tn) / self.confusion.pixels
+
+    @metric("MSE", "lower")
+    def mse(self) -> float:
+        """Mean squared error: the share of all pixels that are wrong."""
+        return self._wrong / self.confusion.pixels
+
+    @metric("Contour mean", "lower", "length")
+    def contour_mean(self) -> float:
+        """The mean distance from a predicted contour pixel to the nearest true one."""
+        return _measured(self.distances).contour_mean
+
+    @metric("Contour variance", "lower", "area")
+    def contour_variance(self) -> float:
+        """The mean squared distance from a predicted contour pixel to the nearest true one."""
+        return _measured(self.distances).contour_variance
+
+    @metric("Baddeley", "lower", "length")
+    def baddeley(self) -> float:
+        """How much the distance maps of the two contours differ, over the whole image."""
+        return _measured(self.distances).baddeley
+
+    @metric("Hausdorff", "lower", "length")
+    def hausdorff(self) -> float:
+        """The largest distance from a pixel of either contour to the other contour."""
+        return _measured(self.distances).hausdorff
+
+    @metric("Hausdorff 95%", "lower", "length")
+    def hausdorff_95(self) -> float:
+        """The 95th percentile of the distances from the pixels of each contour to the other contour."""
+        return _measured(self.distances).hausdorff_95
+
+    @metric("Surface distance", "lower", "length")
+    def surface_distance(self) -> float:
+        """The mean of the distances from the pixels of each contour to the other contour."""
+        return _measured(self.distances).surface_distance
+
+    @metric("Object precision", "higher")
+    def object_precision(self) -> float:
+        """The share of the predicted objects that match a true one."""
+        matches = _measured(self.matches)
+        return self._share(matches.matched, matches.predicted)
+
+    @metric("Object recall", "higher")
+    def object_recall(self) -> float:
+        """The share of the true objects that match a predicted one."""
+        matches = _measured(self.matches)
+        return self._share(matches.matched, matches.true)
+
+    @metric("Object F1", "higher")
+    def object_f1(self) -> float:
+        """The harmonic mean of object precision and object recall."""
+        matches = _measured(self.matches)
+        return self._share(2 * matches.matched, matches.true + matches.predicted)
+
+    @metric("TP", "higher", "count")
+    def tp(self) -> float:
+        """True positives: foreground pixels that are found."""
+        return self.confusion.tp
+
+    @metric("TN", "higher", "count")
+    def tn(self) -> float:
+        """True negatives: background pixels that are left alone."""
+        return self.confusion.tn
+
+    @metric("FP", "lower", "count")
+    def fp(self) -> float:
+        """False positives: background pixels that are called foreground."""
+        return self.confusion.fp
+
+    @metric("FN", "lower", "count")
+    def fn(self) -> float:
+        """False negatives: foreground pixels that are missed."""
+        return self.confusion.fn
+
+    @metric("TP rate", "higher")
+    def tp_rate(self) -> float:
+        """TP as a share of the true foreground. It equals the sensitivity."""
+        return self.sensitivity
+
+    @metric("TN rate", "higher")
+    def tn_rate(self) -> float:
+        """TN as a share of the true background. It equals the specificity."""
+        return self.specificity
+
+    @metric("FP rate", "lower")
+    def fp_rate(self) -> float:
+        """FP as a share of the true background."""
+        return 1 - self.specificity
+
+    @metric("FN rate", "lower")
+    def fn_rate(self) -> float:
+        """FN as a share of the true foreground."""
+        return 1 - self.sensitivity
+
+    @property
+    def _wrong(self) -> int:
+        return self.confusion.fp + self.confusion.fn
+
+
+def _measured(part: Part | None) -> Part:
+    if part is None:
+        raise InputError(TOO_LARGE)
+    return part
