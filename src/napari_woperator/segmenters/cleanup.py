@@ -9,57 +9,92 @@ from napari_woperator.segmenters.components import Components, find_runs
 from napari_woperator.segmenters.thresholds import weighted_quantile
 
 _ROUND = 1.17
-"""The most pointedness of a pallor. The gap between touching cells has cusps."""
+"""The most pointedness of a cell or its pallor. The gap between touching cells has cusps."""
 _TINT = 0.2
-"""A hole with this share of a cell's density still holds haemoglobin. A gap is bare glass."""
+"""With this share of a cell's density a pixel still holds haemoglobin. A gap is bare glass."""
 
 
 def typical_diameter(mask: Array) -> float:
-    """Estimate the cells' diameter in pixels from the chords across them. Clumps lengthen only the long ones."""
+    """Estimate the cells' diameter in pixels: from lone cells if there are enough, and else from chords."""
     holes = Components(~mask, diagonal=False)
-    solid = mask.copy()
-    holes.paint(solid, ~holes.on_border() & (holes.pointedness() < _ROUND), True)
+    closed = ~holes.on_border()
+    from_chords = _chord_diameter(holes.painted(mask, closed & (holes.pointedness() < _ROUND), True))
+    objects = Components(holes.painted(mask, closed, True), diagonal=True)
+    lone = objects.areas[(objects.pointedness() < _ROUND) & (objects.areas > _disc_area(from_chords) / 4)]
+    if len(lone) < 8 or lone.sum() < 0.1 * objects.areas.sum():
+        return from_chords
+    return min(2 * math.sqrt(weighted_quantile(lone, lone, 0.5) / math.pi), 2 * from_chords)
+
+
+def _chord_diameter(mask: Array) -> float:
     step = max(min(mask.shape) // 128, 1)
-    runs = [find_runs(lines[::step]) for lines in (solid, solid.T)]
+    runs = [find_runs(lines[::step]) for lines in (mask, mask.T)]
     chords = np.concatenate([stops - starts for _, starts, stops in runs])
-    # A quarter of a disc's area lies on chords shorter than 0.77 of its diameter.
+    # A quarter of a disc's area lies on chords under 0.77 of its diameter. Clumps lengthen the other chords.
     return weighted_quantile(chords, chords, 0.25) / 0.77 if len(chords) else 1.0
 
 
 def fill_pallor(mask: Array, density: Array, diameter: float) -> Array:
-    """Fill the holes that are smaller than a cell and round, tinted or within one cell's outline."""
+    """Fill the pale centres of cells, also where a faint stretch of the rim leaves them open."""
+    tinted = density > _TINT
+    faint = fill_closed_pallor(mask | tinted, density > _TINT / 2, diameter)
+    margin = max(diameter / 14, 1.5)
+    bays = Components(_erode(faint, margin) & ~mask, diagonal=False)
+    sizes = bays.areas / _disc_area(diameter)
+    radii = np.sqrt(bays.areas / np.pi)
+    embraced = np.maximum(*(_share_around(bays, mask, radii + gap) for gap in (margin / 2, 1.5 * margin)))
+    pallor = (sizes > 0.06) & (sizes < 1.5) & (embraced > 0.3) & _is_blunt(bays, mask)
+    return fill_closed_pallor(bays.painted(mask, pallor, True), tinted, diameter)
+
+
+def fill_closed_pallor(mask: Array, tinted: Array, diameter: float) -> Array:
+    """Fill the holes of at most a cell's size that are `tinted`, round, or inside one cell's outline."""
     holes = Components(~mask, diagonal=False)
     sizes = holes.areas / _disc_area(diameter)
     closed = ~holes.on_border()
-    solid = mask.copy()
-    holes.paint(solid, closed, True)
-    tinted = holes.means(density) > _TINT
-    rounded = (holes.pointedness() < _ROUND) & (sizes < 0.8)
-    pallor = closed & (sizes < 1.5) & (tinted | rounded | _in_one_cell(holes, solid, diameter))
-    filled = mask.copy()
-    holes.paint(filled, pallor | (tinted & (sizes < 0.3)), True)
-    return filled
+    # Blur tints the fringe of a narrow gap too, so a hole that is tinted only in part must also be blunt.
+    stained = holes.share_on(tinted) > np.where(_is_blunt(holes, mask), 0.5, 0.95)
+    rounded = (holes.pointedness() < _ROUND) & (holes.fullness() > 0.9) & (sizes < 0.8)
+    in_one_cell = _share_around(holes, holes.painted(mask, closed, True), np.array([0.7 * diameter])) < 0.45
+    whole = closed & (sizes < 1.5) & (stained | rounded | in_one_cell)
+    cut_by_border = stained & (sizes < 0.3)
+    return holes.painted(mask, whole | cut_by_border, True)
 
 
-def _in_one_cell(holes: Components, solid: Array, diameter: float) -> Array:
-    """Say which holes have open background on most sides, a little past a cell's radius from their centre."""
-    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+def _is_blunt(holes: Components, mask: Array) -> Array:
+    """Say which holes are neither spiky nor star-shaped. The pallor of a target cell is a ring."""
+    ring = _share_around(holes, mask, np.zeros(1)) > 0
+    return np.asarray((holes.pointedness() < 1.4) & ((holes.fullness() > 0.8) | ring))
+
+
+def _share_around(parts: Components, mask: Array, radii: Array) -> Array:
+    """Return how much of a circle around each part's centre lies on `mask`."""
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)[:, np.newaxis]
     rows, columns = (
-        np.clip(np.rint(centre[:, np.newaxis] + 0.7 * diameter * direction), 0, length - 1).astype(np.intp)
-        for centre, direction, length in zip(
-            holes.centres, (np.sin(angles), np.cos(angles)), solid.shape, strict=True
-        )
+        np.clip(np.rint(centre + radii * direction(angles)), 0, length - 1).astype(np.intp)
+        for centre, direction, length in zip(parts.centres, (np.sin, np.cos), mask.shape, strict=True)
     )
-    return np.asarray(solid[rows, columns].mean(axis=1) < 0.4)
+    return np.asarray(mask[rows, columns].mean(axis=0))
+
+
+def _erode(mask: Array, radius: float) -> Array:
+    """Erode by eight points of a circle, which costs the same at any radius."""
+    straight, slanted = round(radius), round(radius / math.sqrt(2))
+    padded = np.pad(mask, straight, mode="edge")
+    eroded = mask.copy()
+    for down, across in ((straight, 0), (0, straight), (slanted, slanted), (slanted, -slanted)):
+        for sign in (1, -1):
+            eroded &= padded[straight + sign * down :, straight + sign * across :][
+                : len(mask), : mask.shape[1]
+            ]
+    return eroded
 
 
 def drop_specks(mask: Array, diameter: float, size: float) -> Array:
-    """Remove the objects with less than `size` of a cell's area, or half of that if the image cuts them."""
+    """Remove the objects under `size` of a cell's area, and slivers of twice that on the image's edge."""
     objects = Components(mask, diagonal=True)
-    smallest = size * _disc_area(diameter) * np.where(objects.on_border(), 0.5, 1)
-    kept = mask.copy()
-    objects.paint(kept, objects.areas < smallest, False)
-    return kept
+    smallest = size * _disc_area(diameter) * np.where(objects.on_border(), 2, 1)
+    return objects.painted(mask, objects.areas < smallest, False)
 
 
 def _disc_area(diameter: float) -> float:

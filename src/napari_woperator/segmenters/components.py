@@ -46,27 +46,39 @@ class Components:
         )
         return self._total(touching) > 0
 
-    def pointedness(self) -> Array:
-        """Return how far each part reaches past the ellipse of its moments: 1 for an ellipse, 1.4 for a triangle."""
+    @cached_property
+    def _moments(self) -> tuple[Array, Array, Array, Array, Array]:
+        """Each run's offset from its part's centre, and each part's covariances."""
         down = self._rows - self.centres[0][self._owners]
         across = (self._starts + self._stops - 1) / 2 - self.centres[1][self._owners]
-        yy = (self._average(down**2) + 1 / 12)[self._owners]
-        xx = self._average(across**2 + self._lengths**2 / 12)[self._owners]
-        xy = self._average(down * across)[self._owners]
+        yy, xx = self._average(down**2) + 1 / 12, self._average(across**2 + self._lengths**2 / 12)
+        return down, across, yy, xx, self._average(down * across)
+
+    def pointedness(self) -> Array:
+        """Return how far each part reaches past the ellipse of its moments: 1 for an ellipse, 1.4 for a triangle."""
+        down, across, *covariances = self._moments
+        yy, xx, xy = (covariance[self._owners] for covariance in covariances)
         off_axis = np.abs(across - down * xy / yy) + (self._lengths - 1) / 2
         farthest = np.zeros(len(self.areas))
         np.maximum.at(farthest, self._owners, down**2 / yy + off_axis**2 / (xx - xy**2 / yy))
         return np.sqrt(farthest) / 2
 
-    def means(self, plane: Array) -> Array:
-        """Return the mean of `plane` over each part."""
-        values = np.ascontiguousarray(plane, np.float32)
-        return np.asarray(self._total(_run_sums(values, self._rows, self._starts, self._stops)) / self.areas)
+    def fullness(self) -> Array:
+        """Return each part's area over that of the ellipse of its moments: 1 for an ellipse, less for a star."""
+        *_, yy, xx, xy = self._moments
+        return np.asarray(self.areas / (4 * np.pi * np.sqrt(yy * xx - xy**2)))
 
-    def paint(self, mask: Array, chosen: Array, value: bool) -> None:
-        """Set the `chosen` parts to `value` in `mask`."""
+    def share_on(self, mask: Array) -> Array:
+        """Return the share of each part that lies on `mask`."""
+        counts = _count(np.ascontiguousarray(mask), self._rows, self._starts, self._stops)
+        return np.asarray(self._total(counts) / self.areas)
+
+    def painted(self, mask: Array, chosen: Array, value: bool) -> Array:
+        """Return a copy of `mask` with the `chosen` parts set to `value`."""
         runs = chosen[self._owners]
-        _paint(mask, self._rows[runs], self._starts[runs], self._stops[runs], value)
+        result = mask.copy()
+        _paint(result, self._rows[runs], self._starts[runs], self._stops[runs], value)
+        return result
 
 
 @kernel
@@ -80,7 +92,7 @@ def _connect(rows: Array, starts: Array, stops: Array, slack: int) -> Array:
             first += 1
         above = first
         while rows[above] < rows[run] and starts[above] < stops[run] + slack:
-            one, other = find_root(parents, run), find_root(parents, above)
+            one, other = _root(parents, run), _root(parents, above)
             parents[max(one, other)] = min(one, other)
             above += 1
     number_roots(parents)
@@ -88,8 +100,7 @@ def _connect(rows: Array, starts: Array, stops: Array, slack: int) -> Array:
 
 
 @kernel
-def find_root(parents: Array, node: int) -> int:
-    """Return the root of a node in a union-find forest, shortening the path on the way."""
+def _root(parents: Array, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -109,14 +120,15 @@ def number_roots(parents: Array) -> None:
 
 
 @kernel
-def _run_sums(plane: Array, rows: Array, starts: Array, stops: Array) -> Array:
-    sums = np.zeros(len(rows))
+def _count(mask: Array, rows: Array, starts: Array, stops: Array) -> Array:
+    counts = np.zeros(len(rows))
     for run in range(len(rows)):
-        total = 0.0
-        for value in plane[rows[run], starts[run] : stops[run]]:
-            total += value
-        sums[run] = total
-    return sums
+        line = mask[rows[run], starts[run] : stops[run]]
+        count = 0
+        for column in range(len(line)):
+            count += line[column]
+        counts[run] = count
+    return counts
 
 
 @kernel

@@ -4,16 +4,31 @@ import math
 
 import numpy as np
 
-from napari_woperator.base.images import Array
+from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_stack
+from napari_woperator.base.progress import Progress, silent
 from napari_woperator.segmenters.blur import blur
 from napari_woperator.segmenters.components import Components
-from napari_woperator.segmenters.levels import Levels
+from napari_woperator.segmenters.levels import Levels, to_levels
+from napari_woperator.segmenters.planes import each_plane
 from napari_woperator.segmenters.thresholds import otsu_thresholds
 
 _SIDE = 320
 _RIM_TOLERANCE = 0.02
 _RIM_MARGIN = 0.012
 """The share of the radius that is given up, since the rim is blurred and fringed with colour."""
+
+
+def find_field(image: AnyArray, *, channel_axis: ChannelAxis = "auto") -> Array:
+    """Return the boolean mask of an eyepiece photograph's round field: all true if there is no dark surround.
+
+    The segmenters cut their masks at exactly this edge.
+    """
+
+    def one(plane: Array, index: tuple[int, ...], report: Progress) -> Array:
+        field = round_field(to_levels(plane))
+        return np.ones(plane.shape[:2], bool) if field is None else field
+
+    return each_plane(one, as_stack(image, channel_axis), "Finding the field", silent)
 
 
 def round_field(levels: Levels) -> Array | None:
@@ -47,8 +62,7 @@ def round_field(levels: Levels) -> Array | None:
 def _outline(lit: Array) -> Array:
     """Return the first and last lit pixel of each row and column, unless it is on the image's edge."""
     parts = Components(lit, diagonal=True)
-    lit = lit.copy()
-    parts.paint(lit, parts.areas < 0.02 * parts.areas.max(initial=0), False)
+    lit = parts.painted(lit, parts.areas < 0.02 * parts.areas.max(initial=0), False)
     points = []
     for lines, order in ((lit, 1), (lit.T, -1)):
         last = lines.shape[1] - 1

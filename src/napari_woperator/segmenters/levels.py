@@ -8,7 +8,7 @@ import numpy as np
 from napari_woperator.base.images import Array, full_scale, sample_pixels
 from napari_woperator.base.threads import bands, thread_map
 
-_TOP = 65535
+WHITE = 65535
 _HOT_PIXEL = 64
 """Values this many times past all but the brightest thousandth are clipped, lest they crush the rest."""
 
@@ -20,12 +20,16 @@ class Levels:
     values: Array
     zero: float
     gain: float
+    white: float
+    """The value of white in the image's own units."""
     finite: Array | None
     """The pixels that are neither NaN nor infinite, or ``None`` if all are."""
 
 
 def to_levels(plane: Array) -> Levels:
     """Stretch a plane by a power of two, which leaves every form of an 8-bit picture on the same integers."""
+    if plane.shape[2] > 1 and _is_grey(plane[::16, ::16]) and _is_grey(plane):
+        plane = plane[..., :1]
     known, finite = plane, None
     low, high = float(plane.min()), float(plane.max())
     if not math.isfinite(high - low):
@@ -37,9 +41,10 @@ def to_levels(plane: Array) -> Levels:
         usual = float(np.quantile(sample_pixels(known)[::7].astype(np.float64), 0.999))
         if usual > low and high - zero > _HOT_PIXEL * (usual - zero) and high > 255:
             high = zero + _HOT_PIXEL * (usual - zero)
-    gain = _TOP / full_scale(np.array([high - zero]))
+    white = full_scale(np.array([high - zero]))
+    gain = WHITE / white
     if high > zero:
-        gain *= 2.0 ** math.floor(math.log2(_TOP / ((high - zero) * gain)) + 1e-6)
+        gain *= 2.0 ** math.floor(math.log2(WHITE / ((high - zero) * gain)) + 1e-6)
     values = np.empty(plane.shape, np.uint16)
 
     def convert(rows: slice) -> None:
@@ -47,10 +52,14 @@ def to_levels(plane: Array) -> Levels:
             np.multiply(plane[rows], np.uint16(gain), out=values[rows])
         else:
             scaled = (plane[rows].astype(np.float64) - zero) * gain + 0.5
-            values[rows] = np.fmin(np.fmax(scaled, 0), _TOP)
+            values[rows] = np.fmin(np.fmax(scaled, 0), WHITE)
 
     thread_map(convert, bands(len(plane), 64))
-    return Levels(values, zero, gain, finite)
+    return Levels(values, zero, gain, white, finite)
+
+
+def _is_grey(plane: Array) -> bool:
+    return all(np.array_equal(plane[..., 0], plane[..., channel]) for channel in range(1, plane.shape[2]))
 
 
 def sample_step(shape: tuple[int, ...]) -> int:

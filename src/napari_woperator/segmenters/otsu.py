@@ -27,6 +27,10 @@ class OtsuSettings(SegmenterSettings):
             raise ValueError("a given threshold makes two classes; leave out either threshold or classes")
         return self
 
+    def needs_contrast(self) -> bool:
+        """A given threshold applies to any image."""
+        return self.threshold is None
+
     def effective(self) -> Self:
         """Keep the full contrast for further classes, and a grey that the user knows for a given threshold."""
         changes: dict[str, object] = {}
@@ -40,7 +44,7 @@ class OtsuSettings(SegmenterSettings):
 def _run(prepared: Prepared, settings: OtsuSettings, run: Run) -> Array:
     if settings.threshold is not None:
         # Equation 1 leaves a pixel that equals the threshold in the background, rounding notwithstanding.
-        thresholds = [prepared.to_density(settings.threshold) + 1e-5]
+        thresholds = [prepared.slope * settings.threshold + prepared.intercept + 1e-5]
     elif settings.classes == 2:
         thresholds = [sum(prepared.phases()) / 2]
     else:

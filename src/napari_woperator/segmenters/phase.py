@@ -14,7 +14,7 @@ def cells_are_dark(grey: Array, valid: Array) -> bool:
     """Weigh two signs that hold under any lighting: edges curve around cells, and background is flat."""
     if min(grey.shape) < 8:
         return True
-    smooth = blur(grey, 1.5)
+    smooth = blur(grey, 1.25)
     down, across = np.gradient(smooth)
     edges = (down**2 + across**2) * (blur(valid, 2) > 0.99)
     if not edges.any():

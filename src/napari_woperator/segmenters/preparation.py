@@ -1,12 +1,10 @@
 """The preparation that all four methods share: from any plane to one in which cells are high."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
 from napari_woperator.base.progress import Progress
@@ -17,10 +15,12 @@ from napari_woperator.segmenters.field import round_field
 from napari_woperator.segmenters.levels import Levels, sample_step, to_levels
 from napari_woperator.segmenters.lighting import enlarge
 from napari_woperator.segmenters.settings import SegmenterSettings
-from napari_woperator.segmenters.survey import Survey, excess, survey
+from napari_woperator.segmenters.survey import Survey, survey
 from napari_woperator.segmenters.thresholds import class_means
 
-_TOLERATED_NOISE = 0.1
+_CAP = 0.85
+"""The density at which contrast is capped: a little under a typical cell's, so that most cells are flat."""
+_TOLERATED_NOISE = 0.06
 """As a share of the cells' contrast."""
 
 
@@ -35,35 +35,46 @@ class Prepared:
     diameter: float
     blank: bool
     """Whether nothing stands out from the noise."""
-    settings: SegmenterSettings
+    slope: float
+    intercept: float
+    """Under the median light, a grey value in the image's own units has the density ``slope * value + intercept``."""
     levels: Levels
-    survey: Survey
-    to_density: Callable[[float], float]
-    """Converts a grey value in the image's own units."""
+    weights: Array
+    settings: SegmenterSettings
 
     def values(self) -> Array:
-        """Return the densities of the valid pixels."""
-        return self.density if self.valid is None else self.density[self.valid]
+        """Return the densities of the valid pixels, all of them for the plain method and else a sample."""
+        step = 1 if self.settings.plain else sample_step(self.density.shape)
+        sample = self.density[::step, ::step]
+        return sample if self.valid is None else sample[self.valid[::step, ::step]]
 
     def phases(self) -> tuple[float, float]:
         """Return the mean densities of background and cells, as Otsu's threshold parts them."""
-        step = sample_step(self.density.shape)
-        sample = self.density[::step, ::step]
-        means = class_means(sample if self.valid is None else sample[self.valid[::step, ::step]])
-        return (float(means[0]), float(means[1])) if len(means) == 2 else (float(means[0]), means[0] + 1.0)
+        means = class_means(self.values()).tolist()
+        return means[0], means[1] if len(means) == 2 else means[0] + 1
+
+    def colour(self) -> Array:
+        """Return (rows, columns, channels): the density plus each channel's departure from grey."""
+        values = self.levels.values
+        hue = values - _mix(values, self.weights)[..., np.newaxis]
+        hue *= self.slope / self.levels.gain
+        hue += self.density[..., np.newaxis]
+        # Scaled so that a step in grey alone is as long as it is in the density.
+        return np.asarray(hue / np.float32(math.sqrt(values.shape[2])))
 
     def clean(self, mask: Array) -> Array:
         """Return a method's boolean mask after the clean-up steps that are switched on."""
+        settings = self.settings
         if self.valid is not None:
             mask = mask & self.valid
-        diameter = self.settings.cell_diameter
-        if diameter is None and (self.settings.fill_pallor or self.settings.drop_specks):
-            diameter = cleanup.typical_diameter(mask)
-        if diameter and self.settings.fill_pallor:
+        if not (settings.fill_pallor or settings.drop_specks):
+            return mask
+        diameter = settings.cell_diameter or cleanup.typical_diameter(mask)
+        if settings.fill_pallor:
             mask = cleanup.fill_pallor(mask, self.density, diameter)
-        if diameter and self.settings.drop_specks:
-            mask = cleanup.drop_specks(mask, diameter, self.settings.speck_size)
-        return mask
+        if settings.drop_specks:
+            mask = cleanup.drop_specks(mask, diameter, settings.speck_size)
+        return mask if self.valid is None else mask & self.valid
 
 
 def prepare(plane: Array, settings: SegmenterSettings, progress: Progress) -> Prepared:
@@ -74,45 +85,50 @@ def prepare(plane: Array, settings: SegmenterSettings, progress: Progress) -> Pr
     if levels.finite is not None:
         valid = levels.finite if valid is None else valid & levels.finite
     step = sample_step(plane.shape)
+    if valid is not None and not valid[::step, ::step].any():
+        # With nothing to survey, the plane counts as constant.
+        levels.values[:], valid = 0, None
     small = levels.values[::step, ::step].astype(np.float32)
     sampled = np.ones(small.shape[:2], bool) if valid is None else valid[::step, ::step].copy()
     found = survey(small, sampled, settings)
     progress(0.7)
-    density = np.empty(plane.shape[:2], np.float32)
-
-    def convert(rows: slice) -> None:
-        light = enlarge(found.light, step, 0, rows, plane.shape[1])
-        density[rows] = excess(_mix(levels.values[rows], found.weights), light, found.dark) / found.contrast
-        if valid is not None:
-            density[rows] *= valid[rows]
-
-    thread_map(convert, bands(len(plane), 64))
+    density = _density(levels, found, step, valid)
     diameter = settings.cell_diameter or found.diameter * step
     # A Gaussian divides white noise by 2 sqrt(pi) sigma.
-    sigma = min(found.noise / found.contrast / _TOLERATED_NOISE / (2 * math.sqrt(math.pi)), diameter / 10)
+    sigma = min(found.noise / _TOLERATED_NOISE / (2 * math.sqrt(math.pi)), diameter / 10)
     if settings.denoise and sigma > 0.35:
         density = blur(density, max(sigma, 0.6))
     if settings.cap_contrast:
-        np.clip(density, -0.25, 1.1, out=density)
-    low, span = 0.0, 1.0
+        np.clip(density, -0.25, _CAP + min(found.noise, 0.5), out=density)
+    light, gain = (float(np.median(grid[sampled][::17])) for grid in (found.light, found.gain))
+    slope, intercept = levels.gain * gain, -(levels.zero * levels.gain + light) * gain
+    blank = found.blank
     if settings.plain:
-        low, span = float(density.min()), float(np.ptp(density)) or 1.0
-        density = (density - low) / span
-
-    def to_density(value: float) -> float:
-        level = np.array((value - levels.zero) * levels.gain)
-        light = float(np.median(found.light[sampled]))
-        return (float(excess(level, light, found.dark)) / found.contrast - low) / span
-
+        low, span = float(density.min()), float(np.ptp(density))
+        blank, span = span == 0, span or 1
+        density, slope, intercept = (density - low) / span, slope / span, (intercept - low) / span
     progress(1)
-    return Prepared(density, valid, diameter, found.blank, settings, levels, found, to_density)
+    return Prepared(density, valid, diameter, blank, slope, intercept, levels, found.weights, settings)
+
+
+def _density(levels: Levels, found: Survey, step: int, valid: Array | None) -> Array:
+    density = np.empty(levels.values.shape[:2], np.float32)
+
+    def convert(rows: slice) -> None:
+        light, gain = (enlarge(grid, step, 0, rows, density.shape[1]) for grid in (found.light, found.gain))
+        np.multiply(_mix(levels.values[rows], found.weights) - light, gain, out=density[rows])
+        if valid is not None:
+            density[rows] *= valid[rows]
+
+    thread_map(convert, bands(len(density), 64))
+    return density
 
 
 @kernel
 def _mix(values: Array, weights: Array) -> Array:
     rows, columns, channels = values.shape
     grey = np.zeros(rows * columns, np.float32)
-    flat = values.ravel()
+    flat = values.reshape(values.size)
     if channels == 3:  # a fixed stride lets the usual case vectorise
         red, green, blue = weights[0], weights[1], weights[2]
         for pixel in range(len(grey)):

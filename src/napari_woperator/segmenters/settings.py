@@ -7,6 +7,9 @@ from pydantic import Field, NonNegativeInt
 from napari_woperator.base.settings import ADVANCED, Settings
 
 
+Weight = Annotated[float, Field(ge=0, le=1000)]
+
+
 class SegmenterSettings(Settings):
     """How the image is prepared for a method, and how the method's mask is cleaned."""
 
@@ -42,6 +45,10 @@ class SegmenterSettings(Settings):
 
     cell_diameter: Annotated[Annotated[float, Field(ge=2, le=10_000)] | None, ADVANCED] = None
     """A typical cell's diameter in pixels. By default it is measured on each image."""
+
+    def needs_contrast(self) -> bool:
+        """Say whether an image in which nothing stands out gives an empty result without running the method."""
+        return True
 
     def effective(self) -> Self:
         """Return the settings in force, once those that overrule others have done so."""

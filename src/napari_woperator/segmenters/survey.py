@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
 from napari_woperator.segmenters.blur import blur
-from napari_woperator.segmenters.cleanup import fill_pallor, typical_diameter
+from napari_woperator.segmenters.cleanup import fill_closed_pallor, typical_diameter
+from napari_woperator.segmenters.levels import WHITE
 from napari_woperator.segmenters.lighting import first_light, local_mean
 from napari_woperator.segmenters.phase import cells_are_dark
 from napari_woperator.segmenters.settings import SegmenterSettings
@@ -18,87 +18,122 @@ _ROUNDS = 3
 
 @dataclass(frozen=True)
 class Survey:
-    """Sizes are in pixels of the small copy; `contrast` and `noise` are in the units of `excess`."""
+    """On the small copy, the density of a pixel is ``(grey - light) * gain``."""
 
-    dark: bool
     weights: Array
     light: Array
-    contrast: float
+    gain: Array
     noise: float
+    """The background's standard deviation, as a share of the cells' contrast."""
     diameter: float
     blank: bool
 
 
-def excess(grey: Array, light: Array | float, dark: bool) -> Array:
-    """Return how far pixels stand out: the share of the light that they absorb, or the light that they add."""
-    return np.asarray(1 - grey / np.maximum(light, np.float32(1)) if dark else (grey - light) / 65535)
+@dataclass(frozen=True)
+class _Sketch:
+    """A rough segmentation under one estimate of the light."""
+
+    cells: Array
+    background: Array
+    floor: float
+    ceiling: float
+    diameter: float
 
 
 def survey(small: Array, valid: Array, settings: SegmenterSettings) -> Survey:
     """Alternate between finding the cells under the present light and the light between the present cells."""
-    weights = _chosen_weights(settings.channel, small.shape[2])
-    grey = small @ weights
-    dark = cells_are_dark(grey, valid) if settings.phase == "auto" else settings.phase == "dark"
-    background = None
-    for _ in range(_ROUNDS + 1 if settings.flatten else 2):
-        smooth = _smooth(grey, valid)
-        light = first_light(smooth, valid, dark) if settings.flatten else _even_light(smooth, valid, dark)
-        if background is not None and settings.flatten:
-            light += local_mean(smooth - light, background, max(0.7 * diameter, 3))  # type: ignore[has-type] # noqa: F821
-        signal = excess(smooth, light, dark)
-        threshold = _edge_level(signal, valid)
-        cells = valid & (signal > threshold)
-        if not cells.any() or not (valid & ~cells).any():
-            return Survey(dark, weights, light, 1, 0, 1, blank=True)
-        floor, ceiling = (float(np.median(signal[part][::3])) for part in (valid & ~cells, cells))
-        diameter = typical_diameter(cells)
-        filled = fill_pallor(cells, (signal - floor) / (ceiling - floor), diameter)
-        clear = valid & (blur(filled, 1) < 0.1)
-        first = background is None
-        background = clear if clear.sum() > 0.02 * valid.sum() else valid & ~cells
-        if first and settings.channel == "auto" and len(weights) > 1:
-            weights = _contrast_weights(small, cells, background, diameter, dark)
-            grey = small @ weights
-    raw = excess(grey, light, dark)
-    rest = raw[background][::3]
-    noise = 1.48 * float(np.median(np.abs(rest - np.median(rest))))
-    contrast = ceiling - floor
-    relative = contrast if dark else contrast * 65535 / max(float(light.mean()), 1)
-    blank = contrast < 0.8 * noise or (relative < 0.02 and contrast < 5 * noise)
-    return Survey(dark, weights, light, ceiling, noise, diameter, blank)
+    channels = small.shape[2]
+    weights = np.full(channels, 1 / channels, np.float32)
+    if isinstance(settings.channel, int) and channels > 1:
+        weights = np.eye(channels, dtype=np.float32)[settings.channel]
+    smooth = _smooth(small @ weights, valid)
+    dark = cells_are_dark(smooth, valid) if settings.phase == "auto" else settings.phase == "dark"
+    light = trend = _trend(smooth, valid, dark, settings.flatten)
+    sketch = _sketch((smooth - light) * _unit(light, dark), valid)
+    if sketch and settings.channel == "auto" and channels > 1:
+        weights = _contrast_weights(small, sketch, dark)
+        smooth = _smooth(small @ weights, valid)
+        trend = _trend(smooth, valid, dark, settings.flatten)
+    for _ in range(_ROUNDS if settings.flatten else 1):
+        if sketch is None:
+            break
+        light = trend
+        if settings.flatten:
+            light = trend + local_mean(smooth - trend, sketch.background, max(0.7 * sketch.diameter, 3))
+        sketch = _sketch((smooth - light) * _unit(light, dark), valid)
+    unit = _unit(light, dark)
+    if sketch is None:
+        return Survey(weights, light, 10 * unit, 0, 1, blank=True)
+
+    raw = (small @ weights - light) * unit
+    noise = 1.48 * _median(np.abs(raw - _median(raw, sketch.background)), sketch.background)
+    contrast = sketch.ceiling - sketch.floor
+    faint = contrast < 0.02 * np.abs(light * unit).mean()
+    light = light + np.float32(sketch.floor) / unit
+    gain = unit / np.float32(contrast)
+    if settings.flatten and settings.cap_contrast:
+        # Glare and poor focus wash out the cells in parts of a photograph.
+        strength = np.minimum((smooth - light) * gain, 1.25)
+        nearby = local_mean(strength, sketch.cells, 2 * sketch.diameter) / strength[sketch.cells].mean()
+        gain = gain / np.clip(nearby, 0.6, 1.1)
+    blank = bool(contrast < (5 if faint else 0.8) * noise or contrast < 1e-5)
+    return Survey(weights, light, gain, noise / contrast, sketch.diameter, blank)
 
 
-def _chosen_weights(channel: int | str, channels: int) -> Array:
-    if isinstance(channel, str):
-        return np.full(channels, 1 / channels, np.float32)
-    return np.eye(channels, dtype=np.float32)[channel]
+def _unit(light: Array, dark: bool) -> Array:
+    """Dark cells absorb a share of the light, and bright ones add to it."""
+    return -1 / np.maximum(light, np.float32(1)) if dark else np.full_like(light, 1 / WHITE)
+
+
+def _median(values: Array, chosen: Array) -> float:
+    return float(np.median(values[chosen][::5]))
 
 
 def _smooth(grey: Array, valid: Array) -> Array:
     return blur(grey, 0.8) if valid.all() else blur(grey * valid, 0.8) / (blur(valid, 0.8) + np.float32(1e-9))
 
 
-def _even_light(grey: Array, valid: Array, dark: bool) -> Array:
-    return np.full_like(grey, np.quantile(grey[valid], 0.8 if dark else 0.2))
+def _trend(grey: Array, valid: Array, dark: bool, flatten: bool) -> Array:
+    if flatten:
+        return first_light(grey, valid, dark)
+    return np.full_like(grey, np.quantile(grey[valid][::5], 0.8 if dark else 0.2))
+
+
+def _sketch(signal: Array, valid: Array) -> _Sketch | None:
+    cells = valid & (signal > _edge_level(signal, valid))
+    rest = valid & ~cells
+    if not cells.any() or not rest.any():
+        return None
+    floor, ceiling = _median(signal, rest), _median(signal, cells)
+    diameter = typical_diameter(cells)
+    filled = fill_closed_pallor(cells, signal > (3 * floor + ceiling) / 4, diameter)
+    clear = valid & (blur(filled, 1) < 0.1)
+    background = clear if np.count_nonzero(clear) > 0.02 * np.count_nonzero(valid) else rest
+    return _Sketch(cells, background, _median(signal, background), ceiling, diameter)
 
 
 def _edge_level(signal: Array, valid: Array) -> float:
     """Return the median level of the edges, in which a large nucleus or a lump of dirt has only its outline's say."""
-    down, across = signal[2::2, 1:-1:2] - signal[:-2:2, 1:-1:2], signal[1:-1:2, 2::2] - signal[1:-1:2, :-2:2]
-    inside = valid[2::2, 1:-1:2] & valid[:-2:2, 1:-1:2] & valid[1:-1:2, 2::2] & valid[1:-1:2, :-2:2]
-    slopes = np.hypot(down, across)[inside]
+    step = 3 if signal.size > 40_000 else 1
+    before, centre, after = slice(0, -2, step), slice(1, -1, step), slice(2, None, step)
+    down, across = (
+        signal[after, centre] - signal[before, centre],
+        signal[centre, after] - signal[centre, before],
+    )
+    inside = valid[after, centre] & valid[before, centre] & valid[centre, after] & valid[centre, before]
+    slopes = np.sqrt(down**2 + across**2)[inside]
     if slopes.any():
         strengths = np.maximum(slopes - 3 * np.quantile(slopes, 0.2), 0)
         if strengths.any():
-            return weighted_quantile(signal[1:-1:2, 1:-1:2][inside], strengths, 0.5)
+            return weighted_quantile(signal[centre, centre][inside], strengths, 0.5)
     return float(signal[valid].mean())
 
 
-def _contrast_weights(small: Array, cells: Array, background: Array, diameter: float, dark: bool) -> Array:
+def _contrast_weights(small: Array, sketch: _Sketch, dark: bool) -> Array:
     """Weigh each channel by the square of the cells' median contrast with the background beside them."""
     contrasts = np.zeros(small.shape[2], np.float32)
     for channel in range(len(contrasts)):
         plane = small[..., channel]
-        rise = (plane - local_mean(plane, background, max(diameter, 3)))[cells][::3]
-        contrasts[channel] = max(np.median(-rise if dark else rise), 1e-3)
+        rise = _median(plane - local_mean(plane, sketch.background, max(sketch.diameter, 3)), sketch.cells)
+        contrasts[channel] = max(-rise if dark else rise, 1e-3)
     return np.asarray(contrasts**2 / (contrasts**2).sum())
