@@ -126,7 +126,7 @@ def _gap(tone: Tone, other: Tone) -> int:
 
 
 def same_values(value_sets: Sequence[Sequence[int]]) -> dict[int, int]:
-    """Given each mask's values, map those that are another file's way of writing a class to the commoner way."""
+    """Given each mask's values, map each rarer way of writing a class to the commoner way."""
     same = _same_classes([[(int(value),) * 3 for value in values] for values in value_sets])
     return {tone[0]: kept[0] for tone, kept in same.items()}
 

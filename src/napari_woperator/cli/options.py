@@ -13,6 +13,7 @@ from rich.markup import escape
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.settings import Settings
+from napari_woperator.io import LabelFormat
 
 Command = Callable[..., None]
 
@@ -21,6 +22,13 @@ Masks = Annotated[
     Path, typer.Argument(metavar="MASKS", help="A mask, or a folder of masks named like the images.")
 ]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")]
+Format = Annotated[
+    LabelFormat, typer.Option(help="With auto: PNG, but TIFF for a stack and OME-Zarr for a slide.")
+]
+ChannelAxisOption = Annotated[
+    int | None,
+    typer.Option(help="The axis that holds channels, in files that do not say. Found if not given."),
+]
 Overwrite = Annotated[
     bool,
     typer.Option("--overwrite", help="Redo finished images, and replace files that were made elsewhere."),

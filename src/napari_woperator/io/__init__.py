@@ -13,13 +13,15 @@ from napari_woperator.io.reading import (
     read_mask,
     read_pixel_size,
 )
-from napari_woperator.io.writing import write_labels
+from napari_woperator.io.writing import LabelFormat, compute_here, write_labels
 
 __all__ = [
     "Example",
     "ImageFile",
+    "LabelFormat",
     "Matching",
     "check_outputs",
+    "compute_here",
     "is_slide",
     "is_zarr",
     "list_images",

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,10 +13,20 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike, atomic_path
 from napari_woperator.base.images import AnyArray, Array, as_array, in_memory, is_lazy
 from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.threads import thread_count
 from napari_woperator.io.image_file import SOFTWARE
 from napari_woperator.io.listing import is_zarr
 
+LabelFormat = Literal["auto", "png", "tif", "zarr"]
+
+_MOST_BLOCKS_AT_ONCE = 4
 _DARKEST_VISIBLE = 64
+
+
+def compute_here(block: AnyArray) -> Array:
+    """Return a block as NumPy. Few of its chunks are computed at once, so more cores take no more memory."""
+    workers = min(thread_count() + 1, _MOST_BLOCKS_AT_ONCE)
+    return np.asarray(block.compute(scheduler="threads", num_workers=workers) if is_lazy(block) else block)
 
 
 def write_labels(
@@ -25,7 +35,7 @@ def write_labels(
     *,
     pixel_size: float | None = None,
     progress: Progress = silent,
-    compute: Callable[[AnyArray], Array] = np.asarray,
+    compute: Callable[[AnyArray], Array] = compute_here,
 ) -> None:
     """Write ``.png``, ``.tif`` or ``.zarr`` atomically. The last two stream lazy labels into a pyramid.
 

@@ -12,8 +12,6 @@ from queue import Empty, SimpleQueue
 from threading import Event, Lock
 from typing import Any, Protocol
 
-import numpy as np
-
 from napari_woperator import io
 from napari_woperator.base.errors import Cancelled, InputError
 from napari_woperator.base.files import PathLike
@@ -139,7 +137,7 @@ _ONE_LARGE_IMAGE = Lock()
 
 
 def _process(
-    job: Job, item: Item, progress: Progress = silent, compute: Callable[[AnyArray], Array] = np.asarray
+    job: Job, item: Item, progress: Progress = silent, compute: Callable[[AnyArray], Array] = io.compute_here
 ) -> tuple[Summary, list[str]]:
     """Make one image's results in its staging folder, and return its summary and notices."""
     notices: list[str] = []

@@ -1,26 +1,26 @@
 """The batch jobs that write one file of labels for each image."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, ChannelAxis, is_lazy
 from napari_woperator.base.progress import notify, silent
+from napari_woperator.io import LabelFormat
 from napari_woperator.workflows.batch import LABEL_ENDINGS, Summary, Task
 
 if TYPE_CHECKING:
     from napari_woperator.operators import Operator
-
-Format = Literal["auto", "png", "tif", "zarr"]
 
 _ENDINGS = {"auto": LABEL_ENDINGS, "png": (".png",), "tif": (".tif",), "zarr": (".ome.zarr",)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class _LabelJob:
-    format: Format = "auto"
-    channel_axis: ChannelAxis = "auto"
+    format: LabelFormat = "auto"
+    channel_axis: int | None = None
     """For files that do not say which axis holds their channels."""
 
     @property
@@ -29,7 +29,8 @@ class _LabelJob:
 
     def _pixels(self, task: Task) -> tuple[AnyArray, ChannelAxis]:
         declared = task.image.channel_axis
-        return task.image.pixels, self.channel_axis if declared == "auto" else declared
+        named = declared == "auto" and self.channel_axis is not None
+        return task.image.pixels, self.channel_axis if named else declared
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class OperatorJob(_LabelJob):
 
     operator: "Operator"
     pixel_size: float | None = None
+
+    def __post_init__(self) -> None:
+        from napari_woperator.operators.operator import checked_pixel_size
+
+        checked_pixel_size(self.pixel_size)
 
     @property
     def identity(self) -> str:
@@ -69,6 +75,8 @@ class SegmenterJob(_LabelJob):
     def identity(self) -> str:
         from napari_woperator.segmenters import SEGMENTERS
 
+        if self.method not in SEGMENTERS:
+            raise InputError(f"There is no method {self.method!r}; choose from {', '.join(SEGMENTERS)}.")
         settings = SEGMENTERS[self.method].Settings.parse(**self.settings)
         return f"segment {self.method} {settings!r} {self.channel_axis} {self.format}"
 
