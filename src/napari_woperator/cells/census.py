@@ -1,0 +1,55 @@
+"""From a mask to cells and their table in one step."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_woperator.base.images import AnyArray, Array, ChannelAxis
+from napari_woperator.base.masks import check_fit
+from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.cells.measuring import PixelSize, measure_cells
+from napari_woperator.cells.settings import CountSettings, ShapeRule
+from napari_woperator.cells.splitting import CellMask
+
+
+def count_cells(
+    mask: AnyArray,
+    image: AnyArray | None = None,
+    *,
+    field: AnyArray | None = None,
+    pixel_size: PixelSize = None,
+    channel_axis: ChannelAxis = "auto",
+    progress: Progress = silent,
+    **settings: Any,
+) -> tuple[Array, pd.DataFrame]:
+    """Split a mask and measure its cells, with debris kept and flagged and with nuclei found.
+
+    Return the labels and the table. Whatever lies outside the boolean mask `field` is dropped.
+    `settings` are the fields of `CountSettings`, and the rest is as for `measure_cells`.
+    """
+    chosen = CountSettings.parse(**settings)
+    read = CellMask.read(mask, chosen)
+    if field is not None:
+        check_fit(np.shape(field), read.kinds.shape, "the image", "the mask")
+        read = replace(read, kinds=read.kinds * np.asarray(field, bool))
+    cells = read.split(chosen.cell_area, True, portion(progress, 0, 0.4))
+    table = measure_cells(
+        cells,
+        image,
+        nuclei=read.nuclei,
+        field=field,
+        pixel_size=pixel_size,
+        cell_diameter=chosen.cell_diameter,
+        channel_axis=channel_axis,
+        progress=portion(progress, 0.4, 1),
+        **chosen.model_dump(include=set(ShapeRule.model_fields)),
+    )
+    if read.nuclei is not None:
+        # In a class of white cells, what has no nucleus is a stray piece and not a red cell.
+        in_class = table["label"].isin(np.unique(cells[read.kinds == read.cytoplasm]))
+        bare = in_class & (table["lobes"] == 0)
+        if table["area"][bare].sum() < table["area"][in_class].sum() / 2:
+            table.loc[bare & (table["status"] != "border"), "status"] = "debris"
+    return cells, table

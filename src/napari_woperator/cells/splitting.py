@@ -1,0 +1,92 @@
+"""From any segmenter's mask to one label a cell."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import AnyArray, Array
+from napari_woperator.base.masks import as_labels
+from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.cells.clumps import split_clumps
+from napari_woperator.cells.debris import find_debris
+from napari_woperator.cells.nuclei import find_nucleus_class, keep_white_cells_whole
+from napari_woperator.cells.regions import Moments, renumbered
+from napari_woperator.cells.settings import SplitSettings
+
+_MAX_CLASSES = 8
+
+
+def split_cells(
+    mask: AnyArray, *, keep_debris: bool = False, progress: Progress = silent, **settings: Any
+) -> Array:
+    """Return int32 labels with one value, from 1, for each cell of a mask.
+
+    Touching and overlapping cells are parted and pale centres are filled. Different classes never join,
+    but a nucleus belongs to the cell around it. A mask that already has an id for each cell is only
+    renumbered. In a stack each plane is split by itself, and no label is used twice.
+
+    Specks, slivers at the edge and lengths of hair are no cells, and get a label only with `keep_debris`.
+    `settings` are the fields of `SplitSettings`.
+    """
+    chosen = SplitSettings.parse(**settings)
+    return CellMask.read(mask, chosen).split(chosen.cell_area, keep_debris, progress)
+
+
+@dataclass(frozen=True)
+class CellMask:
+    """A mask with its nuclei taken as part of their cells."""
+
+    kinds: Array
+    """The class, or the id, of each pixel's cell."""
+    values: Array
+    nuclei: Array | None = None
+    cytoplasm: int | None = None
+
+    @classmethod
+    def read(cls, mask: AnyArray, settings: SplitSettings) -> "CellMask":
+        """Clean the mask and find what its values mean."""
+        kinds = as_labels(mask)
+        # Every value borders on another, unless it is alone.
+        values = np.unique(np.append(kinds[..., 1:][kinds[..., 1:] != kinds[..., :-1]], kinds[..., 0]))
+        values = values[values > 0]
+        only, named, nuclei, cytoplasm = settings.cell_class, settings.nucleus_class, None, None
+        if only is not None and len(values) and only not in values:
+            raise InputError(f"cell_class is {only}, which is not among the mask's values.")
+        has_classes = 0 < len(values) <= _MAX_CLASSES
+        if has_classes and named != "none" and (found := find_nucleus_class(kinds, values, named)):
+            nucleus, cytoplasm = found
+            if only != nucleus:
+                nuclei = kinds == nucleus
+                kinds = np.where(nuclei, cytoplasm, kinds)
+                values = values[(values != nucleus) | (values == cytoplasm)]
+        if only is not None:
+            kinds, values = np.where(kinds == only, kinds, 0), values[values == only]
+        return cls(kinds, values, nuclei, cytoplasm)
+
+    def split(self, cell_area: float | None, keep_debris: bool, progress: Progress) -> Array:
+        """Return one label a cell."""
+        cells, count = np.zeros(self.kinds.shape, np.int32), 0
+        planes = list(np.ndindex(self.kinds.shape[:-2]))
+        if len(self.values) > _MAX_CLASSES:
+            for index in planes:
+                drawn = self.kinds[index] > 0
+                ids, ranks = np.unique(self.kinds[index][drawn], return_inverse=True)
+                cells[index][drawn] = ranks + count + 1
+                count += len(ids)
+            return cells
+        steps = [(index, value) for index in planes for value in self.values]
+        for done, (index, value) in enumerate(steps):
+            report = portion(progress, done / len(steps), (done + 1) / len(steps))
+            parts, typical = split_clumps(self.kinds[index] == value, cell_area, report)
+            if self.nuclei is not None and value == self.cytoplasm:
+                parts = keep_white_cells_whole(parts, self.nuclei[index])
+            moments = Moments.of(parts)
+            kept = moments.area > 0
+            parts = renumbered(parts, kept if keep_debris else kept & ~find_debris(parts, moments, typical))
+            own = (parts > 0) & ((cells[index] == 0) | (self.kinds[index] == value))
+            np.add(parts, count, out=cells[index], where=own)
+            count += int(parts.max())
+        progress(1)
+        return cells

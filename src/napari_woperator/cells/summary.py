@@ -1,0 +1,71 @@
+"""Counts, and the percentage of elongated cells with its confidence interval."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_woperator.cells.settings import SHAPE_CLASSES
+from napari_woperator.cells.status import STATUSES
+
+Summary = dict[str, Any]
+
+CATEGORIES = (*SHAPE_CLASSES, *STATUSES[1:])
+"""Each object is in one: its shape class if it is counted, and otherwise its status."""
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def categories(table: pd.DataFrame) -> pd.Series:
+    """Return each row's entry of `CATEGORIES`."""
+    return table["shape_class"].where(table["status"] == "counted", table["status"])
+
+
+def summarise_cells(table: pd.DataFrame) -> Summary:
+    """Return the count of each category in a table of cells, and the elongated percentage of those counted."""
+    counts = categories(table).value_counts()
+    return pool_summaries([{name: int(counts.get(name, 0)) for name in CATEGORIES}])
+
+
+def pool_summaries(summaries: Sequence[Mapping[str, Any]]) -> Summary:
+    """Return the summary of several images together, with Wilson's 95% interval.
+
+    Cells of one field resemble each other, so where the fields differ by more than chance the interval
+    is that of a sample smaller by the design effect.
+    """
+    counts = {name: sum(summary[name] for summary in summaries) for name in CATEGORIES}
+    sizes = np.array([sum(summary[name] for name in SHAPE_CLASSES) for summary in summaries])
+    total, fields = int(sizes.sum()), np.count_nonzero(sizes)
+    share = low = high = math.nan
+    if total:
+        share, effect = counts["elongated"] / total, 1.0
+        if fields > 1 and 0 < share < 1:
+            misses = np.array([summary["elongated"] for summary in summaries]) - share * sizes
+            effect = max(fields / (fields - 1) * float(misses @ misses) / (total * share * (1 - share)), 1)
+        low, high = _wilson(share, total / effect)
+    percents = {"elongated_percent": 100 * share, "elongated_low": 100 * low, "elongated_high": 100 * high}
+    return {"counted": total, **percents, **counts}
+
+
+def _wilson(share: float, size: float) -> tuple[float, float]:
+    pull = _Z**2 / size
+    middle = (share + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return max(min(middle - reach, share), 0.0), min(max(middle + reach, share), 1.0)
+
+
+def describe_summary(summary: Mapping[str, Any]) -> str:
+    """Return a summary as sentences."""
+    if summary["counted"]:
+        said = (
+            f"{summary['elongated_percent']:.1f}% elongated (95% interval {summary['elongated_low']:.1f} to "
+            f"{summary['elongated_high']:.1f}%) of {summary['counted']} red cell{'s' * (summary['counted'] > 1)}: "
+            f"{', '.join(f'{summary[name]} {name}' for name in SHAPE_CLASSES)}."
+        )
+    else:
+        said = "No whole red cells."
+    left_out = [f"{summary[name]} {name}" for name in STATUSES[1:] if summary[name]]
+    return f"{said} Left out: {', '.join(left_out)}." if left_out else said
