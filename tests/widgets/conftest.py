@@ -6,6 +6,14 @@ from qtpy.QtWidgets import QFileDialog
 PATIENCE_MS = 180_000  # the first run compiles kernels
 
 
+@pytest.fixture(autouse=True)
+def recovery_folder(monkeypatch, tmp_path_factory):
+    """Keeps the train widget's copies of unsaved work out of the user's own cache."""
+    folder = tmp_path_factory.mktemp("recovery")
+    monkeypatch.setenv("WOPERATOR_RECOVERY", str(folder))
+    return folder
+
+
 @pytest.fixture
 def viewer(make_napari_viewer):
     """A real viewer. It is not shown; call `viewer.show()` for mouse events or screenshots."""
@@ -23,7 +31,7 @@ def dock(viewer):
 
     yield open_widget
     for widget in opened:
-        widget.jobs.abandon()
+        widget.shut_down()
     for thread in threading.enumerate():
         if thread.name == "woperator-job":
             thread.join()

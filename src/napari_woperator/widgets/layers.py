@@ -42,7 +42,7 @@ def _grid_axes(image: Layer, grid: Shape) -> list[int]:
     """Return the layer's axes without the one, if any, that holds channels though napari does not know."""
     axes = list(range(image.ndim))
     if len(grid) < image.ndim:
-        del axes[-1 if _own_shape(image)[:-1] == tuple(grid) else -3]
+        del axes[-3 if stack_of(image).ndim > image.ndim else -1]
     return axes
 
 
@@ -56,22 +56,32 @@ def to_world(layer: Layer, grid: Shape) -> Array:
     return matrix
 
 
-def placement(image: Layer, grid: Shape) -> dict[str, Any]:
-    """Return the layer options that lay an array of shape `grid` on `image`."""
+def placement(image: Layer, grid: Shape, origin: Shape | None = None) -> dict[str, Any]:
+    """Return the layer options that lay an array of shape `grid` on `image`, from the pixel `origin` on."""
     axes = _grid_axes(image, grid)
-    options = {
+    options: dict[str, Any] = {
         name: [getattr(image, name)[axis] for axis in axes]
         for name in ("scale", "translate", "units", "axis_labels")
     }
     bordered = [*axes, image.ndim]
     options["affine"] = image.affine.affine_matrix[np.ix_(bordered, bordered)]
+    if origin is not None:
+        options["affine"][:-1, -1] += to_world(image, grid)[:-1, :-1] @ origin
     options["rotate"] = image.rotate[np.ix_(axes, axes)]
     return options | ({"shear": image.shear} if len(axes) == image.ndim else {})
 
 
-def spacing_of(layer: Layer) -> tuple[float, float]:
+def place(layer: Layer, options: dict[str, Any]) -> None:
+    """Move a layer to a `placement`. Only what differs is set, since each change redraws the layer."""
+    now = placement(layer, _own_shape(layer))
+    for name, value in options.items():
+        if not np.array_equal(np.array(now[name], object), np.array(value, object)):
+            setattr(layer, name, value)
+
+
+def spacing_of(layer: Layer, grid: Shape | None = None) -> tuple[float, float]:
     """Return the distance between rows and between columns, in the layer's units."""
-    rows, columns = np.linalg.norm(to_world(layer, (0,) * layer.ndim)[:-1, -3:-1], axis=0)
+    rows, columns = np.linalg.norm(to_world(layer, grid or _own_shape(layer))[:-1, -3:-1], axis=0)
     return float(rows), float(columns)
 
 

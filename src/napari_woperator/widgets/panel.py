@@ -9,6 +9,7 @@ from napari.layers import Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import (
+    QCheckBox,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -19,7 +20,6 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
-from superqt import QCollapsible
 
 from napari_woperator.base.progress import listening
 from napari_woperator.widgets.jobs import Job, Jobs, as_sentence
@@ -48,6 +48,15 @@ def plain_label(text: str = "") -> QLabel:
     label.setMinimumWidth(1)
     label.setText(text)
     return label
+
+
+def check_box(text: str, tooltip: str, *, checked: bool = False) -> QCheckBox:
+    """Return a check box that leaves the keyboard with the canvas."""
+    box = QCheckBox(text)
+    box.setChecked(checked)
+    box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    set_tooltip(box, tooltip)
+    return box
 
 
 def side_by_side(*widgets: QWidget) -> QWidget:
@@ -84,16 +93,27 @@ class Rows(QWidget):
 
     def add_folded(self, title: str) -> "Rows":
         """Add a section that starts folded away, and return its rows."""
-        section, rows = QCollapsible(title), Rows()
-        section.layout().setContentsMargins(0, 0, 0, 0)
-        section.content().layout().setContentsMargins(8, 2, 0, 2)
-        section.toggleButton().setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        section.addWidget(rows)
-        section.setDuration(0)
-        # The section keeps the height that its content had on opening, which cuts off rows added later.
-        section.toggled.connect(lambda opened: opened and rows.parent().setMaximumHeight(10_000))
-        self.add(section)
+        toggle, rows = QPushButton(), Rows()
+        toggle.setCheckable(True)
+        toggle.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        toggle.setStyleSheet("QPushButton { background: transparent; text-align: left; padding: 2px 0; }")
+        rows.form.setContentsMargins(12, 0, 0, 0)
+
+        def fold(opened: bool) -> None:
+            toggle.setText(f"{'▾' if opened else '▸'} {title}")
+            rows.setVisible(opened)
+
+        toggle.toggled.connect(fold)
+        self.add(toggle)
+        self.add(rows)
+        fold(False)
         return rows
+
+    def add_heading(self, title: str) -> None:
+        """Start a group of rows."""
+        heading = plain_label(title)
+        heading.setStyleSheet("QLabel { font-weight: bold; padding-top: 4px; }")
+        self.add(heading)
 
 
 class _Banner(QWidget):
@@ -129,12 +149,8 @@ class Panel(QWidget):
         self.rows = Rows()
         self.status, self.notices = _Banner(), _Banner()
         self.failed = False
-        self.jobs = Jobs(
-            on_error=self.complain,
-            on_notice=self.notice,
-            on_progress=self._show_progress,
-            on_busy=self._show_busy,
-        )
+        self._lanes: list[Jobs] = []
+        self.jobs = self.add_lane()
         self._needed: list[Layer] = []
         self._heard: list[str] = []
         self.progress_bar = QProgressBar()
@@ -143,14 +159,18 @@ class Panel(QWidget):
         self._show_busy(False)
         self.say(first_step)
         viewer.layers.events.removed.connect(self._on_layer_removed)
-        self.destroyed.connect(self.jobs.abandon)
 
     def _lay_out(self) -> None:
         scroll = QScrollArea()
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroll.setWidget(self.rows)
+        top_aligned = QWidget()
+        column = QVBoxLayout(top_aligned)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.rows)
+        column.addStretch(1)
+        scroll.setWidget(top_aligned)
         self._progress_row = side_by_side(self.progress_bar, self.cancel_button)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 4, 6, 4)
@@ -165,7 +185,19 @@ class Panel(QWidget):
     @property
     def busy(self) -> bool:
         """Say whether a result is still to come."""
-        return self.jobs.busy
+        return any(lane.busy for lane in self._lanes)
+
+    def add_lane(self) -> Jobs:
+        """Return a runner whose jobs share the progress bar with those of `run`, and do not replace them."""
+        lane = Jobs(
+            on_error=self.complain,
+            on_notice=self.notice,
+            on_progress=self._show_progress,
+            on_busy=self._show_busy,
+        )
+        self.destroyed.connect(lane.abandon)
+        self._lanes.append(lane)
+        return lane
 
     def button(self, text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
         """Return a button whose errors and notices show as sentences."""
@@ -206,8 +238,9 @@ class Panel(QWidget):
         self.jobs.start(work, done)
 
     def cancel(self) -> None:
-        """Stop the running job."""
-        self.jobs.cancel()
+        """Stop the running jobs."""
+        for lane in self._lanes:
+            lane.cancel()
         self.say("Cancelled.")
 
     def say(self, sentence: str) -> None:
@@ -226,14 +259,15 @@ class Panel(QWidget):
             self._heard.append(sentence)
             self.notices.display("\n".join(self._heard[-_MAX_NOTICES:]), _NOTICE)
 
-    def clear_notices(self) -> None:
-        """Take down the notices."""
-        self._heard.clear()
-        self.notices.display("", _NOTICE)
+    def clear_notices(self, only: str | None = None) -> None:
+        """Take down all notices, or `only` one that no longer holds."""
+        self._heard = [sentence for sentence in self._heard if only not in (None, sentence)]
+        self.notices.display("\n".join(self._heard[-_MAX_NOTICES:]), _NOTICE)
 
     def shut_down(self) -> None:
         """Stop all work, because the widget is closing."""
-        self.jobs.cancel()
+        for lane in self._lanes:
+            lane.cancel()
 
     def event(self, event: QEvent) -> bool:
         # napari closes a dock by taking its widget out of the window.
@@ -252,6 +286,6 @@ class Panel(QWidget):
 
     def _show_busy(self, busy: bool) -> None:
         self.progress_bar.setValue(0)
-        self._progress_row.setVisible(busy)
-        if not busy:
+        self._progress_row.setVisible(busy or any(lane.busy for lane in self._lanes))
+        if not self.jobs.busy:
             self._needed = []

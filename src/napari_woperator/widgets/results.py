@@ -7,18 +7,16 @@ from weakref import WeakKeyDictionary
 import pandas as pd
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.colormaps import Colormap, DirectLabelColormap
 from napari.utils.events import Event
 
 from napari_woperator.base.images import AnyArray
-from napari_woperator.widgets.layers import placement
+from napari_woperator.widgets.layers import Shape, place, placement
+from napari_woperator.workflows.paint_classes import colour_of_rank
 
-COLOURS = (
-    "#00c853", "#ffd600", "#00b8ff", "#ff3d00", "#e040fb", "#1de9b6", "#ff9100", "#3d5afe", "#c6ff00",
-)  # fmt: skip
-"""Class colours, the first of which stand out against pink and purple stains."""
-
-_OPACITY = 0.45
+OPACITY = 0.45
+# Clear at 0, so that the smear stays visible under a map.
+_GLOW = Colormap(["#ff3d0000", "#ff3d00b0", "#ffe600ff"], name="woperator glow")
 _MARK = "napari-woperator"
 
 # Results that the user has neither edited nor renamed, each with its role and its image's id.
@@ -32,14 +30,15 @@ def is_picture(layer: Layer) -> bool:
 
 def class_colours(values: list[int]) -> dict[int, str]:
     """Return a colour for each class but the background."""
-    return {value: COLOURS[rank % len(COLOURS)] for rank, value in enumerate(sorted(set(values) - {0}))}
+    return {value: colour_of_rank(rank) for rank, value in enumerate(sorted(set(values) - {0}))}
 
 
 def class_style(names: Mapping[int, str], colours: Mapping[int, str] | None = None) -> dict[str, Any]:
     """Return the Labels options that colour classes, and name them under the cursor."""
-    colours = class_colours(list(names)) if colours is None else colours
+    palette: dict[int | None, str] = {None: "white"}
+    palette.update((class_colours(list(names)) if colours is None else colours).items())
     return {
-        "colormap": DirectLabelColormap(color_dict={None: "white", **colours, 0: "transparent"}),
+        "colormap": DirectLabelColormap(color_dict=palette | {0: "transparent"}),
         "features": pd.DataFrame({"index": list(names), "class": list(names.values())}),
     }
 
@@ -50,14 +49,18 @@ def find_result(viewer: Viewer, image: Layer, role: str) -> Layer | None:
 
 
 def show_labels(viewer: Viewer, labels: AnyArray, image: Layer, role: str, **options: Any) -> Labels:
-    """Show labels on the grid of `image`, as the layer "<image> <role>". `options` are Labels attributes."""
-    return _show(viewer, Labels, labels, image, role, {"opacity": _OPACITY}, options)
+    """Show labels on the grid of `image`, as the layer "<image> <role>".
+
+    `labels` may be a list of ever coarser levels. `options` are attributes of the layer, and `origin`,
+    the image's pixel at which labels that cover only a part of it start.
+    """
+    return _show(viewer, Labels, labels, image, role, {"opacity": OPACITY}, **options)
 
 
 def show_map(viewer: Viewer, values: AnyArray, image: Layer, role: str, **options: Any) -> Image:
     """Like `show_labels`, for values from 0 to 1."""
-    looks = {"contrast_limits": (0, 1), "colormap": "magma", "opacity": 0.7, "rgb": False}
-    return _show(viewer, Image, values, image, role, looks, options)
+    looks = {"contrast_limits": (0, 1), "colormap": _GLOW, "opacity": 0.8, "rgb": False}
+    return _show(viewer, Image, values, image, role, looks, **options)
 
 
 def _show(
@@ -67,16 +70,22 @@ def _show(
     image: Layer,
     role: str,
     first_looks: dict[str, Any],
-    options: dict[str, Any],
+    origin: Shape | None = None,
+    **options: Any,
 ) -> Layer:
-    place = placement(image, data.shape)
+    levels = data if isinstance(data, list) else [data]
+    multiscale = len(levels) > 1
+    data = levels if multiscale else levels[0]
+    where = placement(image, levels[0].shape, origin)
     layer = find_result(viewer, image, role)
-    if layer is not None and layer.data.shape != data.shape:
+    # napari cannot give a multiscale layer new data without losing track of the view.
+    if layer is not None and (multiscale or layer.multiscale or layer.data.shape != data.shape):
         viewer.layers.remove(layer)
         layer = None
     if layer is None:
+        looks = where | first_looks | options
         layer = kind(
-            data, name=f"{image.name} {role}", metadata={_MARK: role}, **place, **(first_looks | options)
+            data, name=f"{image.name} {role}", metadata={_MARK: role}, multiscale=multiscale, **looks
         )
         viewer.add_layer(layer)
         for change in ("paint", "labels_update", "data", "name"):
@@ -84,7 +93,8 @@ def _show(
                 layer.events[change].connect(_on_touched)
     else:
         layer.data = data
-        for name, value in (place | options).items():
+        place(layer, where)
+        for name, value in options.items():
             setattr(layer, name, value)
     _untouched[layer] = role, image.unique_id
     return layer

@@ -1,0 +1,248 @@
+"""Which examples of the work are in the viewer, which one is current, and what the brush paints."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Image, Layer
+from napari.utils.events import Event
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.io.work import BACKGROUND, PaintClass
+from napari_woperator.widgets.live_layers import MASK, RESULT, STROKES, ExampleLayers, number_of
+from napari_woperator.widgets.live_window import Window, image_layer
+from napari_woperator.workflows.work import Example, Work
+
+
+class Desk:
+    """Images that the desk opened are closed on moving to another; the user's own layers stay."""
+
+    def __init__(self, viewer: Viewer, on_change: Callable[[], None]) -> None:
+        self.viewer, self._on_change = viewer, on_change
+        self.keys: dict[str, Callable[..., None]] = {}
+        """What is bound on each layer of strokes or of a mask."""
+        self.work = Work()
+        self.shown: dict[Example, ExampleLayers] = {}
+        self._opened: list[Layer] = []
+        self._brush_label = BACKGROUND
+        self._brush_size: int | None = None
+        viewer.layers.events.removed.connect(self._on_removed)
+
+    @property
+    def current(self) -> ExampleLayers | None:
+        """The layers of the current example, if it is in the viewer."""
+        return self.shown.get(self.work.current) if self.work.current else None
+
+    def require_current(self) -> ExampleLayers:
+        """Return the current example's layers, or ask for an image."""
+        if self.current is None:
+            raise InputError("Open or choose an image first.")
+        return self.current
+
+    def read(self, *, always: bool = False) -> None:
+        """Bring the user's edits into the work."""
+        for shown in self.shown.values():
+            shown.read(always=always)
+
+    def owner(self, layer: Layer | None) -> ExampleLayers | None:
+        """Return the example whose strokes or mask a layer is."""
+        return next((shown for shown in self.shown.values() if layer in shown.editable.values()), None)
+
+    def choose(self, window: Window, *, exactly: bool = False) -> ExampleLayers:
+        """Make an image layer current. Unless `exactly`, a part of it that is in view already will do."""
+        for shown in self.shown.values():
+            same_picture = (shown.image, shown.window.channels) == (window.image, window.channels)
+            if shown.window == window or (
+                same_picture and not exactly and shown.window.is_in_view(self.viewer)
+            ):
+                return self.make_current(shown)
+        path = None if window.tag else _file_of(window.image)
+        example = next((known for known in self.work.examples if self._is_file_of(known, path, window)), None)
+        if example is None:
+            example = Example(window.image.name + window.tag, path, window.stack(), window.place())
+            self.work.examples.append(example)
+        else:
+            example.set_stack(window.stack())
+        return self.make_current(self._attach(example, window))
+
+    def _is_file_of(self, example: Example, path: Path | None, window: Window) -> bool:
+        return (
+            path is not None
+            and example not in self.shown
+            and example.is_file
+            and example.path == path
+            and example.labelling.grid in (None, window.grid)
+        )
+
+    def show(self, example: Example) -> ExampleLayers:
+        """Make an example current, opening its image if need be. Its pixels must have been read."""
+        if example in self.shown:
+            shown = self.make_current(self.shown[example])
+        else:
+            self._leave()
+            image = self._layer_of(example)
+            shown = self.make_current(self._attach(example, Window.whole(image, example.stack().shape[-1])))
+        shown.bring_to_front()
+        return shown
+
+    def _layer_of(self, example: Example) -> Image:
+        taken = [shown.image for shown in self.shown.values()]
+        *grid, channels = example.stack().shape
+        for layer in self.viewer.layers if example.path else ():
+            is_free = isinstance(layer, Image) and layer not in taken and _file_of(layer) == example.path
+            if is_free and Window.whole(layer, channels).grid == tuple(grid):
+                return layer
+        layer = image_layer(example)
+        self._opened.append(layer)
+        self.viewer.add_layer(layer)
+        self.viewer.reset_view()
+        return layer
+
+    def _attach(self, example: Example, window: Window) -> ExampleLayers:
+        shown = ExampleLayers(self.viewer, self.work, example, window, self._on_change, self.keys)
+        self.shown[example] = shown
+        window.image.events.data.connect(self._on_new_pixels)
+        return shown
+
+    def make_current(self, shown: ExampleLayers) -> ExampleLayers:
+        """Make an example that is in the viewer current."""
+        if shown is not self.current:
+            self._leave(keeping=shown.image)
+            self.work.current = shown.example
+            self._on_change()
+        return shown
+
+    def select(self) -> None:
+        """Bring the current example into sight, and select its labels, or its image if it has none."""
+        shown = self.require_current()
+        shown.bring_to_front()
+        self.viewer.layers.selection.active = shown.editable.get(shown.brush_kind(), shown.image)
+
+    def _leave(self, keeping: Layer | None = None) -> None:
+        shown, self.work.current = self.current, None
+        if shown is None:
+            return
+        shown.read(always=True)
+        self._brush_size = next((layer.brush_size for layer in shown.editable.values()), self._brush_size)
+        if shown.image in self._opened and shown.image is not keeping:
+            self._close(shown)
+        elif not shown.editable and not shown.example.labelling:
+            shown.remove(RESULT)
+            self._detach(shown)
+
+    def _close(self, shown: ExampleLayers) -> None:
+        layers = shown.own_layers()
+        self._detach(shown)
+        for layer in [*reversed(layers), shown.image]:
+            self.viewer.layers.remove(layer)
+
+    def _detach(self, shown: ExampleLayers) -> None:
+        example = shown.example
+        shown.release()
+        del self.shown[example]
+        example.release()
+        if not example.labelling and not example.is_file:
+            self.work.examples.remove(example)
+        self._on_change()
+
+    def forget(self, example: Example) -> None:
+        """Take an example out of the work. Its layers stay in the viewer, as ordinary layers."""
+        if example in self.shown:
+            self._opened = [layer for layer in self._opened if layer is not self.shown[example].image]
+            self._detach(self.shown[example])
+        self.work.examples = [other for other in self.work.examples if other is not example]
+        self._on_change()
+
+    def release(self) -> None:
+        """Make all layers ordinary layers."""
+        for shown in list(self.shown.values()):
+            self._detach(shown)
+        self._opened = []
+
+    def replace_work(self, work: Work) -> None:
+        """Clear the desk for other work."""
+        for shown in list(self.shown.values()):
+            if shown.image in self._opened:
+                self._close(shown)
+        self.release()
+        self.work, self._brush_label = work, BACKGROUND
+
+    def _on_removed(self, event: Event) -> None:
+        layer = event.value
+        self._opened = [other for other in self._opened if other is not layer]
+        for shown in list(self.shown.values()):
+            kinds = [kind for kind, own in shown.editable.items() if own is layer]
+            if kinds or shown.image is layer:
+                # Labels that cannot be kept were refused in a sentence when they were painted.
+                with suppress(InputError):
+                    shown.read(always=True)
+            if shown.image is layer:
+                self._detach(shown)
+            for kind in kinds:
+                shown.let_go(kind)
+                self._on_change()
+
+    def _on_new_pixels(self, event: Event) -> None:
+        for shown in [shown for shown in self.shown.values() if shown.image is event.source]:
+            if Window.whole(shown.image, shown.window.channels).full == shown.window.full:
+                shown.example.set_stack(shown.window.stack())
+                self._on_change()
+            else:
+                self._detach(shown)
+
+    @property
+    def brush(self) -> PaintClass:
+        """The class that the brush paints. It follows napari's own ways of choosing a label, too."""
+        by_label = {entry.label: entry for entry in self.work.classes}
+        return by_label.get(self._brush_label, self.work.classes[0])
+
+    def follow_brush(self) -> None:
+        """Take the class that was chosen on the active layer."""
+        active = self.viewer.layers.selection.active
+        for kind, layer in self.current.editable.items() if self.current else ():
+            if layer == active:
+                for entry in self.work.classes:
+                    if number_of(entry, kind) == layer.selected_label:
+                        self._brush_label = entry.label
+
+    def take_brush(self) -> None:
+        """Open the current example's labels, and make the brush ready."""
+        shown = self.require_current()
+        if shown.find(RESULT) is None and not shown.editable:
+            shown.blank_result()
+        labelling, kind = shown.example.labelling, shown.brush_kind()
+        is_new = kind not in shown.editable
+        for other in (MASK, STROKES):
+            if other == kind or (labelling.complete if other == MASK else labelling.stroke_labels):
+                shown.open(other)
+        for other, layer in shown.editable.items():
+            _widen(layer, number_of(self.brush, other))
+            layer.selected_label = number_of(self.brush, other)
+        layer = shown.editable[kind]
+        if is_new and self._brush_size:
+            layer.brush_size = self._brush_size
+        layer.visible = True
+        shown.bring_to_front()
+        self.viewer.layers.selection.active = layer
+        if layer.mode not in ("fill", "polygon"):
+            layer.mode = "paint"
+        self._on_change()
+
+    def set_brush(self, entry: PaintClass) -> None:
+        """Choose a class, and make the brush ready if painting has started."""
+        self._brush_label = entry.label
+        if self.current is not None and self.current.editable:
+            self.take_brush()
+        self._on_change()
+
+
+def _widen(layer: Layer, number: int) -> None:
+    """Let a layer hold a class number that is too large for its type."""
+    if number > np.iinfo(layer.data.dtype).max:
+        layer.data = layer.data.astype(np.min_scalar_type(number))
+
+
+def _file_of(layer: Layer) -> Path | None:
+    return Path(layer.source.path).absolute() if layer.source.path else None

@@ -1,0 +1,176 @@
+"""The loop that retrains and redraws whenever the work changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import Array
+from napari_woperator.base.progress import portion
+from napari_woperator.base.tiles import Region
+from napari_woperator.operators import Operator, warm_up
+from napari_woperator.widgets.jobs import Job, Jobs
+from napari_woperator.widgets.live_advice import next_step
+from napari_woperator.widgets.live_desk import Desk
+from napari_woperator.widgets.live_layers import (
+    MASK,
+    PROBABILITY,
+    RESULT,
+    STROKES,
+    UNCERTAINTY,
+    ExampleLayers,
+)
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.workflows.adding_labels import accept, checked_mask
+from napari_woperator.workflows.live import Trainer, confidence_maps, segment_in_stages
+from napari_woperator.workflows.work import Plane, Work
+
+_TRAINING_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class _Request:
+    """All that decides what is drawn. A request that equals the last one starts nothing."""
+
+    state: object
+    shown: ExampleLayers | None
+    maps: frozenset[str]
+    plane: Plane | None
+    probability_of: int | None
+
+
+class LiveLoop:
+    """Only the newest request is worked on, and nothing of an older one is drawn."""
+
+    def __init__(self, panel: Panel, desk: Desk) -> None:
+        self._panel, self._desk = panel, desk
+        self.jobs = panel.add_lane()
+        self.trainer = Trainer()
+        self.operator: Operator | None = None
+        """The operator that made what is drawn."""
+        self._last: _Request | None = None
+        self._advice = self._warning = ""
+        self._whole_result_of: ExampleLayers | None = None
+        self._then: Callable[[], None] | None = None
+        warming = Jobs(on_error=lambda _: None)  # the first training would meet, and report, the same error
+        warming.start(lambda job: warm_up())
+
+    def update(self, maps: frozenset[str], *, live: bool, now: bool = False) -> None:
+        """Bring the result and the `maps` up to date. Unless `live`, training waits to be asked for `now`."""
+        desk, work, shown = self._desk, self._desk.work, self._desk.current
+        plane = shown.plane() if shown else ()
+        brush = desk.brush.value
+        request = _Request(
+            work.state(), shown, maps, plane if maps else None, brush if PROBABILITY in maps else None
+        )
+        may_train = live or now or self.trainer.is_current(work)
+        if request != self._last or now:
+            self._last, self._then = request if may_train else None, None
+            self.jobs.cancel()
+            if shown is not None:
+                for role in {PROBABILITY, UNCERTAINTY} - maps:
+                    shown.remove(role)
+            if len(work.used_values()) < 2 and not now:
+                self._clear(shown)
+            elif may_train:
+                self._start(work, request, plane, shown.visible_region() if shown else None)
+                return
+        elif self._panel.failed and self._advice:
+            return
+        if not self.jobs.busy:
+            self._advise()
+
+    def repeat_advice(self) -> None:
+        """Say the next step again at the next update, since something else was said in between."""
+        self._advice = ""
+
+    def _clear(self, shown: ExampleLayers | None) -> None:
+        if self.operator is not None and shown is not None:
+            shown.blank_result()
+            shown.remove(PROBABILITY)
+            shown.remove(UNCERTAINTY)
+        self.operator = self._whole_result_of = None
+
+    def _advise(self) -> None:
+        advice = next_step(self._desk, trained=self.trainer.is_current(self._desk.work))
+        if advice != self._advice:
+            self._advice = advice
+            self._panel.say(advice)
+
+    def _start(self, work: Work, request: _Request, plane: Plane, visible: Region | None) -> None:
+        self._whole_result_of = None
+        self._panel.clear_notices(self._warning)
+        if self.operator is None:
+            self._advice = "Training…"
+            self._panel.say(self._advice)
+        self.jobs.start(partial(self._compute, work, request, plane, visible), partial(self._finish, request))
+
+    def _compute(
+        self, work: Work, request: _Request, plane: Plane, visible: Region | None, job: Job
+    ) -> Operator:
+        operator = self.trainer.operator(work, portion(job.progress, 0, _TRAINING_SHARE))
+        shown, progress = request.shown, portion(job.progress, _TRAINING_SHARE, 1)
+        if shown is None or visible is None:
+            return operator
+        example = shown.example
+        for labels in segment_in_stages(self.trainer, operator, example, plane, visible, progress):
+            job.post(self._draw, request, RESULT, labels)
+        if request.maps:
+            view = self.trainer.view(operator, example, plane)
+            maps = confidence_maps(view, request.probability_of or 0, progress)
+            for role, values in zip((PROBABILITY, UNCERTAINTY), maps, strict=True):
+                if role in request.maps:
+                    spread = np.zeros(shown.window.grid, np.float32)
+                    spread[plane] = values
+                    job.post(self._draw, request, role, spread)
+        if not example.labelling and (
+            warning := operator.unfamiliarity(example.plane(plane), channel_axis=-1)
+        ):
+            job.post(self._warn, warning)
+        return operator
+
+    def _warn(self, warning: str) -> None:
+        self._warning = warning
+        self._panel.notice(warning)
+
+    def _is_fresh(self, request: _Request) -> bool:
+        # An edit may have been made since the last look, whose own update is still to come.
+        self._desk.read()
+        return request.shown is self._desk.current and request.state == self._desk.work.state()
+
+    def _draw(self, request: _Request, role: str, data: Array) -> None:
+        if request.shown is not None and self._is_fresh(request):
+            request.shown.show(role, data)
+
+    def _finish(self, request: _Request, operator: Operator) -> None:
+        if self._is_fresh(request):
+            self.operator, self._whole_result_of = operator, request.shown
+            if self._panel.failed or not self._panel.jobs.busy:
+                self._advice = ""
+            self._advise()
+            if (then := self._then) is not None:
+                self._then = None
+                then()
+
+    def accept(self) -> None:
+        """Make the result on the plane in view its mask, as soon as it is complete."""
+        shown = self._desk.require_current()
+        if self.jobs.busy:
+            self._then = self.accept
+            return
+        plane, result = shown.plane(), shown.result
+        if plane in shown.example.labelling.complete:
+            raise InputError("This image has a mask already. Correct it with the brush.")
+        if self._whole_result_of is not shown or result is None or result.data.shape != shown.window.grid:
+            raise InputError("There is no result to accept yet. Paint some strokes, or press Train.")
+        # A result that the user has corrected by hand is accepted as it stands.
+        accept(self._desk.work, shown.example, plane, checked_mask(result.data[plane], result.name))
+        shown.write()
+        shown.open(MASK)
+        if not shown.example.labelling.has_open_planes:
+            for layer in (result, shown.editable.get(STROKES)):
+                if layer is not None:
+                    layer.visible = False
+        self._desk.take_brush()

@@ -1,0 +1,248 @@
+"""The train widget: paint and watch, or train from labels that exist."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from napari import Viewer
+from napari.layers import Image, Layer
+from qtpy.QtCore import QSignalBlocker, QTimer
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import MAX_CHANNELS
+from napari_woperator.operators import LEARNERS, Operator
+from napari_woperator.widgets.choosers import LayerChooser
+from napari_woperator.widgets.forms import MethodForm
+from napari_woperator.widgets.jobs import Job
+from napari_woperator.widgets.live_desk import Desk
+from napari_woperator.widgets.live_layers import PROBABILITY, RESULT, UNCERTAINTY
+from napari_woperator.widgets.live_loop import LiveLoop
+from napari_woperator.widgets.live_suggest import Suggester
+from napari_woperator.widgets.live_window import Window
+from napari_woperator.widgets.panel import Panel, Result, check_box
+from napari_woperator.widgets.results import is_picture
+from napari_woperator.widgets.train_classes import ClassList
+from napari_woperator.widgets.train_files import WorkFiles
+from napari_woperator.widgets.train_images import ImageList
+from napari_woperator.widgets.train_labels import ExistingLabels
+
+# Long enough for paint from code, which napari announces before writing it, and for a burst of events.
+_SETTLE_MS = 5
+
+
+class TrainWidget(Panel):
+    """Every change, whatever its source, only starts a timer; `_update` then looks at how things stand."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer, "")
+        self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._timer.timeout.connect(self.guarded(self._update))
+        self.desk = Desk(self.viewer, self._changed)
+        self.loop = LiveLoop(self, self.desk)
+        self._suggester = Suggester(self, self.desk, self.loop.trainer)
+        self._image_chosen = self._closed = False
+        self._active: Layer | None = self.viewer.layers.selection.active
+        self._build()
+        self._connect()
+        self._changed()
+
+    def _build(self) -> None:
+        rows, button = self.rows, self.button
+        self.image = LayerChooser(self.viewer, Image, accepts=is_picture)
+        self.channels_first = check_box(
+            "Planes are channels", "Treat the last slider as the image's channels."
+        )
+        self.images = ImageList(self, self.desk)
+        self.folder_button = button(
+            "Open folder…", self.images.open_folder, "Step through a folder of images."
+        )
+        self.paint_button = button(
+            "Start painting", self.start_painting, "Make the brush ready on this image."
+        )
+        self.classes = ClassList(self, self.desk, self._changed)
+        self.live = check_box("Live", "Train and segment again after every change.", checked=True)
+        self.maps = {
+            PROBABILITY: check_box("Probability", "Show the probability of the selected class."),
+            UNCERTAINTY: check_box("Uncertainty", "Show where the two likeliest classes are close."),
+        }
+        self.train_button = button("Train", self.train, "Train on all labels now, and segment this image.")
+        self.suggest_button = button("Where next?", self._suggest, "Go where a stroke would help most (U).")
+        self.accept_button = button(
+            "Accept as mask",
+            self._accept,
+            "Make the result a mask that you can edit, and that is ground truth.",
+        )
+        self.labels = ExistingLabels(self, self.desk, self.image, self._on_labels_added)
+        self.learner = MethodForm("Learner", LEARNERS)
+        self.files = WorkFiles(self, self.desk, self.loop.trainer, self._gather, self._on_work_opened)
+
+        rows.add_row("Image", self.image, "The image to paint on and to segment.")
+        rows.add(self.channels_first)
+        rows.add(self.folder_button, self.paint_button)
+        rows.add(self.images)
+        rows.add_heading("Classes")
+        rows.add(self.classes)
+        rows.add_heading("Result")
+        rows.add(self.live, *self.maps.values())
+        rows.add(self.train_button, self.suggest_button, self.accept_button)
+        rows.add_heading("Labels that you have")
+        rows.add(self.labels)
+        rows.add_folded("How masks are read").add(self.labels.options)
+        rows.add_folded("Learner").add(self.learner)
+        rows.add(self.files)
+
+    def _connect(self) -> None:
+        self.image.currentIndexChanged.connect(self._on_image_chosen)
+        self.channels_first.toggled.connect(self._on_image_chosen)
+        for signal in (
+            self.image.changed,
+            self.live.toggled,
+            self.learner.changed,
+            *(box.toggled for box in self.maps.values()),
+        ):
+            signal.connect(self._changed)
+        self.viewer.dims.events.point.connect(self._changed)
+        self.viewer.layers.selection.events.active.connect(self._changed)
+        self.viewer.layers.events.renamed.connect(self._changed)
+        keys: dict[str, Callable[[], None]] = {
+            "C": partial(self.classes.step, 1),
+            "Shift-C": partial(self.classes.step, -1),
+            "N": partial(self.images.step, 1),
+            "Shift-N": partial(self.images.step, -1),
+            "U": self._suggest,
+            "H": self._toggle_result,
+        }
+        self.desk.keys.update({key: self.guarded(action) for key, action in keys.items()})
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or bool(self._timer.isActive())
+
+    @property
+    def operator(self) -> Operator | None:
+        """The operator whose result was last shown."""
+        return self.loop.operator
+
+    def run(
+        self,
+        doing: str,
+        work: Callable[[Job], Result],
+        done: Callable[[Result], object],
+        *,
+        needs: Iterable[Layer] = (),
+    ) -> None:
+        """Unlike in other widgets, the jobs here are of different kinds, so none replaces another."""
+        if self.jobs.busy:
+            raise InputError("Wait for the running job to end, or cancel it.")
+        super().run(doing, work, done, needs=needs)
+
+    def start_painting(self) -> None:
+        """Make a stroke layer that fits the chosen image, with the brush ready."""
+        self.images.forget_wanted()
+        self._choose(self.image.require("an image"))
+        self.desk.take_brush()
+        self.loop.repeat_advice()
+
+    def train(self) -> None:
+        """Train now, whether or not Live is ticked."""
+        if (layer := self.labels.chooser.layer) is not None and self.desk.owner(layer) is None:
+            raise InputError(f"Say what {layer.name} holds: press Add as mask, or Add as strokes.")
+        self._gather()
+        self._update(now=True)
+
+    def _suggest(self) -> None:
+        self._gather()
+        self._suggester.suggest()
+
+    def _accept(self) -> None:
+        self._update()
+        self.loop.accept()
+
+    def _toggle_result(self) -> None:
+        if self.desk.current is not None and (result := self.desk.current.find(RESULT)) is not None:
+            result.visible = not result.visible
+
+    def _changed(self) -> None:
+        if not self._closed:
+            self._timer.start()
+
+    def _on_image_chosen(self) -> None:
+        self._image_chosen = True
+        self._changed()
+
+    def _on_labels_added(self) -> None:
+        self.loop.repeat_advice()
+        self._changed()
+
+    def _on_work_opened(self) -> None:
+        work = self.desk.work
+        self.learner.method = work.learner
+        self.learner.forms[work.learner].set_values(work.settings)
+        self.images.forget_wanted()
+        start, work.current = work.current, None
+        found = [example for example in [start, *work.examples] if example and not example.is_missing]
+        if found:
+            self.images.go_to(found[0], keep_notices=True)
+        self._on_labels_added()
+
+    def _choose(self, image: Image) -> None:
+        channels = _planes_of(image) if self.channels_first.isChecked() else None
+        self.desk.choose(Window.in_view(self.viewer, image, channels))
+
+    def _follow_the_user(self) -> None:
+        """Make current the image that was last chosen here, or selected in napari's layer list."""
+        desk, chosen, selection = self.desk, self.image.layer, self.viewer.layers.selection
+        image_chosen, self._image_chosen = self._image_chosen, False
+        active = None if selection.active in (self._active, self.labels.chooser.layer) else selection.active
+        if image_chosen and chosen is not None:
+            self.images.forget_wanted()
+            self._choose(chosen)
+            desk.select()
+        elif (owner := desk.owner(active)) is not None:
+            desk.make_current(owner)
+        elif isinstance(active, Image) and is_picture(active):
+            if desk.current is None or desk.current.image != active:
+                self._choose(active)
+        elif desk.current is None and chosen is not None and not self.images.is_opening:
+            self._choose(chosen)
+        self._active = selection.active
+        if (shown := desk.current) is not None:
+            with QSignalBlocker(self.image), QSignalBlocker(self.channels_first):
+                self.image.layer = shown.image
+                if _planes_of(shown.image):
+                    self.channels_first.setChecked(len(shown.window.full) < shown.image.ndim)
+        self.channels_first.setVisible(shown is not None and bool(_planes_of(shown.image)))
+
+    def _gather(self, *, always: bool = True) -> None:
+        """Bring the layers' edits and the form's settings into the work."""
+        self.desk.read(always=always)
+        self.desk.work.learner, self.desk.work.settings = self.learner.method, self.learner.values()
+
+    def _update(self, *, now: bool = False) -> None:
+        self._timer.stop()
+        self._follow_the_user()
+        try:
+            self._gather(always=False)
+        finally:
+            self.desk.follow_brush()
+            for shown in self.desk.shown.values():
+                shown.tidy()
+            self.classes.refresh()
+            self.images.refresh()
+        self._suggester.update()
+        maps = frozenset(role for role, box in self.maps.items() if box.isChecked())
+        self.loop.update(maps, live=self.live.isChecked(), now=now)
+
+    def shut_down(self) -> None:
+        super().shut_down()
+        if not self._closed:
+            self._closed = True
+            self._timer.stop()
+            self.guarded(partial(self.desk.read, always=True))()
+            self.files.keep()
+            self.desk.release()
+
+
+def _planes_of(image: Image) -> int | None:
+    """Return how many planes the image's last slider has, if they are few enough to be channels."""
+    could_be = not image.rgb and image.ndim > 2 and 1 < image.data.shape[-3] <= MAX_CHANNELS
+    return int(image.data.shape[-3]) if could_be else None

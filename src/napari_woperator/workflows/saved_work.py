@@ -1,0 +1,99 @@
+"""Work to a file and back. Images are kept by reference, and stored only if no file holds their pixels."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from napari_woperator import io
+from napari_woperator.base.archive import Arrays
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import in_memory, is_lazy, sample_pixels
+from napari_woperator.base.progress import Progress, notify, silent
+from napari_woperator.io.work import SavedImage, SavedWork, read_work, write_work
+from napari_woperator.operators.learners import learner_named
+from napari_woperator.workflows.batch_journal import as_text
+from napari_woperator.workflows.work import Example, Labelling, Work, stack_on
+
+
+def save_work(work: Work, path: Path, progress: Progress = silent) -> None:
+    """Write the work atomically."""
+    examples = [example for example in work.examples if example.labelling or example.is_file]
+    images = []
+    arrays: Arrays = {}
+    for number, example in enumerate(examples):
+        labelling, paths = example.labelling, _references(example, path.parent)
+        stored = {"strokes": labelling.strokes, "mask": labelling.mask} if labelling else {}
+        if not paths:
+            stack = example.stack()
+            stored["pixels"] = in_memory(stack, "Saving the work", pixels=math.prod(stack.shape[:-1]))
+        arrays |= {f"{kind}-{number}": array for kind, array in stored.items() if array is not None}
+        complete = tuple(sorted(labelling.complete))
+        images.append(SavedImage(name=example.name, paths=paths, place=example.place, complete=complete))
+        progress((number + 1) / (len(examples) + 1))
+    current = examples.index(work.current) if work.current in examples else 0
+    header = SavedWork(
+        classes=work.classes,
+        learner=work.learner,
+        settings=work.settings,
+        images=tuple(images),
+        current=current,
+    )
+    write_work(path, header, arrays)
+
+
+def load_work(path: Path) -> Work:
+    """Read saved work. Images that cannot be found are named in a notice, and keep their labels."""
+    header, arrays = read_work(path)
+    try:
+        settings = learner_named(header.learner).Settings.parse(**header.settings)
+        work = Work(
+            [], header.classes, header.learner, {name: getattr(settings, name) for name in header.settings}
+        )
+        for number, image in enumerate(header.images):
+            _add_example(work, image, arrays, number, path.parent)
+    except InputError as error:
+        raise InputError(f"Cannot open {path}. {error}") from None
+    work.current = work.examples[header.current] if header.current < len(work.examples) else None
+    if missing := [example.name for example in work.examples if example.is_missing]:
+        notify(
+            f"Not found, so left out of training: {', '.join(missing)}. Their labels are kept. "
+            f"Put the images beside {path.name} and open it again."
+        )
+    return work
+
+
+def _add_example(work: Work, image: SavedImage, arrays: Arrays, number: int, folder: Path) -> None:
+    places = [Path(os.path.normpath(folder.absolute() / place)) for place in image.paths]
+    found = next(filter(os.path.exists, places), places[0] if places else None)
+    example = Example(image.name, found, arrays.get(f"pixels-{number}"), image.place)
+    labels = arrays.get(f"strokes-{number}"), arrays.get(f"mask-{number}")
+    work.set_labelling(example, Labelling(*labels, frozenset(image.complete)))
+    work.examples.append(example)
+
+
+def _references(example: Example, folder: Path) -> tuple[str, ...]:
+    """Return paths for when work and image move together, the work moves alone, or they end up together."""
+    if example.path is None or not (example.is_file or _holds_the_files_pixels(example, example.path)):
+        return ()
+    if as_text(example.path) != example.path.as_posix():  # JSON cannot hold a name in an old encoding
+        return ()
+    places = [example.path.absolute().as_posix(), example.path.name]
+    with suppress(ValueError):  # there is no relative path to another Windows drive
+        places.insert(0, Path(os.path.relpath(example.path, folder)).as_posix())
+    return tuple(dict.fromkeys(places))
+
+
+def _holds_the_files_pixels(example: Example, path: Path) -> bool:
+    own = example.stack()
+    try:
+        read = stack_on(io.open_image(path), own.shape[:-1])
+    except InputError:
+        return False
+    if own.shape != read.shape:
+        return False
+    if is_lazy(own) or is_lazy(read):
+        own, read = (sample_pixels(stack[(0,) * (stack.ndim - 3)]) for stack in (own, read))
+    return np.array_equal(own, read, equal_nan=own.dtype.kind == "f")
