@@ -1,14 +1,15 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
 from napari_woperator.base.distance_map import DistanceMap
 
 
+@settings(max_examples=150)
 @given(
-    shape=st.tuples(st.integers(1, 140), st.integers(1, 90)),
-    density=st.sampled_from([0, 0.002, 0.05, 0.6]),
+    shape=st.tuples(st.sampled_from([1, 2, 33, 140, 400]), st.sampled_from([1, 7, 128, 129, 500])),
+    density=st.sampled_from([0, 0.00003, 0.002, 0.05, 0.6]),
     spacing=st.sampled_from([(1.0, 1.0), (0.25, 0.25), (2.0, 0.3), (0.07, 1.9)]),
     seed=st.integers(0, 1000),
 )

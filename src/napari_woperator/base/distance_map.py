@@ -1,7 +1,9 @@
 """The exact Euclidean distance to a set of pixels, made one band of rows at a time.
 
 The method is Felzenszwalb and Huttenlocher's: distances down the columns, then the lower envelope of
-parabolas along each row. A band fits the processor's cache, and the whole map is never held.
+parabolas along each row. Where marks are close together, as on a smear, a vectorised search of the nearby
+columns gives the same several times as fast. A band fits the processor's cache,
+and the whole map is never held.
 """
 
 import numpy as np
@@ -12,6 +14,9 @@ from napari_woperator.base.threads import bands
 
 _BAND_ROWS = 32
 _NONE = 1 << 30
+_FAR = 176  # two squares of this add up within 16 bits
+_CHUNK = 128
+_STRIDE = 8
 
 
 class DistanceMap:
@@ -58,33 +63,74 @@ def _gaps_beyond_bands(marked: Array, edges: Array) -> tuple[Array, Array]:
 @kernel
 def _band_distances(marked: Array, above: Array, below: Array, row_size: float, column_size: float) -> Array:
     rows, columns = marked.shape
-    distances = np.empty((rows, columns), np.float64)
+    vertical = np.empty((rows, columns), np.int32)
     gaps = np.empty(columns, np.int32)
     for column in range(columns):
         gaps[column] = above[column]
     for row in range(rows):
         _step(gaps, marked[row])
         for column in range(columns):
-            distances[row, column] = gaps[column]
+            vertical[row, column] = gaps[column]
 
     for column in range(columns):
         gaps[column] = below[column]
-    centres, depths, heights = np.empty(columns), np.empty(columns), np.empty(columns)
+    distances = np.empty((rows, columns), np.float64)
+    hull = np.empty((3, columns), np.float64)
+    squares, least = np.empty(columns + _CHUNK + 2 * _FAR, np.uint16), np.empty(_CHUNK, np.uint16)
+    for column in range(len(squares)):
+        squares[column] = _FAR * _FAR
+    crowded = row_size == column_size
     for row in range(rows - 1, -1, -1):
         _step(gaps, marked[row])
-        line = distances[row]
+        line, result = vertical[row], distances[row]
         for column in range(columns):
             line[column] = min(line[column], gaps[column])
-        _lower_envelope(line, row_size / column_size, centres, depths, heights)
+        crowded = crowded and _search_nearby(line, squares, least, result)
+        if not crowded:
+            _lower_envelope(line, row_size / column_size, hull, result)
         for column in range(columns):
-            line[column] = np.sqrt(line[column]) * column_size
+            result[column] = np.sqrt(result[column]) * column_size
     return distances
 
 
 @kernel
-def _lower_envelope(line: Array, aspect: float, centres: Array, depths: Array, heights: Array) -> None:
+def _search_nearby(line: Array, squares: Array, least: Array, result: Array) -> bool:
+    """Do as `_lower_envelope` by trying each nearby column, or return False if some mark is too far."""
+    inside = squares[_FAR:]
+    for column in range(len(line)):
+        gap = min(line[column], _FAR)
+        inside[column] = gap * gap
+    for start in range(0, len(line), _CHUNK):
+        width = min(_CHUNK, len(line) - start)
+        for column in range(_CHUNK):
+            least[column] = inside[np.uintp(start + column)] if column < width else 0
+        reach, largest = 0, np.uint16(_FAR * _FAR)
+        while reach * reach < largest:
+            if reach + _STRIDE > _FAR:
+                return False
+            left, right = squares[_FAR + start - reach - _STRIDE :], inside[start + reach + 1 :]
+            largest = np.uint16(0)
+            for column in range(_CHUNK):
+                best = least[column]
+                for step in range(_STRIDE):
+                    nearer = min(left[column + _STRIDE - 1 - step], right[column + step])
+                    best = min(best, np.uint16(nearer + np.uint16((reach + 1 + step) * (reach + 1 + step))))
+                least[column] = best
+                largest = max(largest, best)
+            reach += _STRIDE
+        if largest >= _FAR * _FAR:
+            return False
+        part = result[start:]
+        for column in range(width):
+            part[column] = least[column]
+    return True
+
+
+@kernel
+def _lower_envelope(line: Array, aspect: float, hull: Array, result: Array) -> None:
     """Turn distances down the columns into squared distances in the plane, in column widths."""
-    # The parabolas of the envelope are the lower convex hull of (centre, height): no division is needed.
+    # The parabolas of the envelope are the lower convex hull of (centre, height).
+    centres, depths, heights = hull[0], hull[1], hull[2]
     top = -1
     for column in range(len(line)):
         if line[column] >= _NONE:
@@ -102,12 +148,14 @@ def _lower_envelope(line: Array, aspect: float, centres: Array, depths: Array, h
         free = np.uintp(top)
         centres[free], depths[free], heights[free] = centre, depth, height
 
-    for column in range(len(line) - 1, -1, -1):
-        position = float(column)
-        while top > 0:
-            last, before = np.uintp(top), np.uintp(top - 1)
-            if heights[last] - heights[before] < 2 * position * (centres[last] - centres[before]):
-                break
-            top -= 1
-        offset = position - centres[np.uintp(top)]
-        line[np.uintp(column)] = depths[np.uintp(top)] + offset * offset
+    start = 0
+    for parabola in range(top + 1):
+        stop = len(line)
+        if parabola < top:
+            slope = (heights[parabola + 1] - heights[parabola]) / (centres[parabola + 1] - centres[parabola])
+            stop = max(start, int(min(max(slope / 2 + 1, 0.0), stop)))
+        centre, depth = centres[parabola], depths[parabola]
+        for column in range(start, stop):
+            offset = np.int32(column) - centre
+            result[np.uintp(column)] = depth + offset * offset
+        start = stop

@@ -55,14 +55,12 @@ def measure_gaps(
     progress: Progress = silent,
 ) -> list[Gaps]:
     """Compare the contours of two boolean planes."""
-    true_contour, predicted_contour = contour(truth, region), contour(prediction, region)
+    true_contour, predicted_contour = thread_map(lambda mask: contour(mask, region), [truth, prediction])
     if not (true_contour.any() and predicted_contour.any()):
         return [
             _UNBOUNDED if np.any(truth != prediction, where=True if region is None else region) else _NO_GAPS
         ]
-    true_map, predicted_map = thread_map(
-        lambda marked: DistanceMap(marked, spacing), [true_contour, predicted_contour]
-    )
+    true_map, predicted_map = DistanceMap(true_contour, spacing), DistanceMap(predicted_contour, spacing)
 
     def compare(index: int) -> Gaps:
         rows = true_map.bands[index]
@@ -71,20 +69,21 @@ def measure_gaps(
         if cutoff is not None:
             first, second = np.minimum(first, cutoff), np.minimum(second, cutoff)
         first -= second
-        difference = np.abs(first, out=first) if region is None else np.abs(first[region[rows]])
+        difference = first.ravel() if region is None else first[region[rows]]
         return Gaps(to_truth, to_prediction, _norm(difference, power))
 
     return thread_map(compare, range(len(true_map.bands)), progress)
 
 
 def _norm(values: Array, power: float) -> float:
-    """Return the p-norm of non-negative `values`, which it overwrites. No power overflows it."""
+    """Return the p-norm of a flat array. No power overflows it."""
+    if power == 2:  # the default, in one pass
+        return math.sqrt(np.einsum("i,i", values, values))
+    values = np.abs(values)
     peak = float(values.max(initial=0))
     if peak == 0 or math.isinf(peak) or math.isinf(power):
         return peak
-    values *= 1 / peak
-    values **= power
-    return float(peak * values.sum() ** (1 / power))
+    return float(peak * np.sum((values / peak) ** power) ** (1 / power))
 
 
 @dataclass(frozen=True)

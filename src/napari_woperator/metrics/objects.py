@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
+from napari_woperator.base.threads import thread_map
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def match_objects(truth: Array, prediction: Array, overlap: float) -> Matches:
 
     An object is a 4-connected piece of one non-zero value.
     """
-    first, second = _Runs(truth), _Runs(prediction)
+    first, second = thread_map(_Runs, [truth, prediction])
     one, other, lengths = _crossings(first.starts, first.stops, second.starts, second.stops)
     columns = max(len(second.areas), 1)
     pairs, pair_of = np.unique(first.objects[one] * columns + second.objects[other], return_inverse=True)

@@ -3,27 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 Kind = Literal["count", "share", "length", "area"]
+Formula = TypeVar("Formula", bound=Callable[[Any], float])
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A read-only attribute of `Scores`, with what a table needs to know about it."""
+    """What a table needs to know about an attribute of `Scores`."""
 
-    formula: Callable[[Any], float]
+    name: str
+    meaning: str
     title: str
     better: Literal["higher", "lower"]
     kind: Kind
-
-    @property
-    def name(self) -> str:
-        return self.formula.__name__
-
-    @property
-    def meaning(self) -> str:
-        return self.formula.__doc__ or ""
 
     @property
     def sign(self) -> int:
@@ -47,20 +41,17 @@ class Metric:
             value, {"count": ",.0f", "share": ".3f"}.get(self.kind, ",.2f" if value >= 1 else ".3g")
         )
 
-    def __get__(self, scores: object, owner: type | None = None) -> float:
-        return self if scores is None else self.formula(scores)  # type: ignore[return-value]
-
 
 METRICS: dict[str, Metric] = {}
 
 
 def metric(
     title: str, better: Literal["higher", "lower"], kind: Kind = "share"
-) -> Callable[[Callable[[Any], float]], Metric]:
-    """Make a method of `Scores` an attribute and list it in `METRICS`. Its docstring is its tooltip."""
+) -> Callable[[Formula], Formula]:
+    """List a property of `Scores` in `METRICS`. Its docstring says what it means."""
 
-    def register(formula: Callable[[Any], float]) -> Metric:
-        METRICS[formula.__name__] = Metric(formula, title, better, kind)
-        return METRICS[formula.__name__]
+    def register(formula: Formula) -> Formula:
+        METRICS[formula.__name__] = Metric(formula.__name__, formula.__doc__ or "", title, better, kind)
+        return formula
 
     return register

@@ -52,132 +52,152 @@ class Scores:
         # A share of nothing is perfect only if the masks agree: inventing or missing everything scores 0.
         return part / whole if whole else float(self.fp == self.fn == 0)
 
+    @property
     @metric("Dice", "higher")
     def dice(self) -> float:
         """2 TP / (2 TP + FP + FN): the shared area over the mean of the two areas."""
-        return self._share(2 * self.confusion.tp, 2 * self.confusion.tp + self._wrong)
+        return self._share(2 * self.tp, 2 * self.tp + self.fp + self.fn)
 
+    @property
     @metric("Jaccard", "higher")
     def jaccard(self) -> float:
         """TP / (TP + FP + FN): intersection over union."""
-        return self._share(self.confusion.tp, self.confusion.tp + self._wrong)
+        return self._share(self.tp, self.tp + self.fp + self.fn)
 
+    @property
     @metric("Sensitivity", "higher")
     def sensitivity(self) -> float:
         """TP / (TP + FN): the share of the true foreground that is found."""
-        return self._share(self.confusion.tp, self.confusion.tp + self.confusion.fn)
+        return self._share(self.tp, self.tp + self.fn)
 
+    @property
     @metric("Specificity", "higher")
     def specificity(self) -> float:
         """TN / (TN + FP): the share of the true background that is left alone."""
-        return self._share(self.confusion.tn, self.confusion.tn + self.confusion.fp)
+        return self._share(self.tn, self.tn + self.fp)
 
+    @property
     @metric("Precision", "higher")
     def precision(self) -> float:
         """TP / (TP + FP): the share of the predicted foreground that is right."""
-        return self._share(self.confusion.tp, self.confusion.tp + self.confusion.fp)
+        return self._share(self.tp, self.tp + self.fp)
 
+    @property
     @metric("Accuracy", "higher")
     def accuracy(self) -> float:
         """The share of all pixels that are right."""
-        return (self.confusion.tp + self.confusion.tn) / self.confusion.pixels
+        return (self.tp + self.tn) / self.confusion.pixels
 
+    @property
     @metric("MSE", "lower")
     def mse(self) -> float:
         """Mean squared error: the share of all pixels that are wrong."""
-        return self._wrong / self.confusion.pixels
+        return (self.fp + self.fn) / self.confusion.pixels
 
+    @property
     @metric("Contour mean", "lower", "length")
     def contour_mean(self) -> float:
         """The mean distance from a predicted contour pixel to the nearest true one."""
         return _measured(self.distances).contour_mean
 
+    @property
     @metric("Contour variance", "lower", "area")
     def contour_variance(self) -> float:
         """The mean squared distance from a predicted contour pixel to the nearest true one."""
         return _measured(self.distances).contour_variance
 
+    @property
     @metric("Baddeley", "lower", "length")
     def baddeley(self) -> float:
         """How much the distance maps of the two contours differ, over the whole image."""
         return _measured(self.distances).baddeley
 
+    @property
     @metric("Hausdorff", "lower", "length")
     def hausdorff(self) -> float:
         """The largest distance from a pixel of either contour to the other contour."""
         return _measured(self.distances).hausdorff
 
+    @property
     @metric("Hausdorff 95%", "lower", "length")
     def hausdorff_95(self) -> float:
         """The 95th percentile of the distances from the pixels of each contour to the other contour."""
         return _measured(self.distances).hausdorff_95
 
+    @property
     @metric("Surface distance", "lower", "length")
     def surface_distance(self) -> float:
         """The mean of the distances from the pixels of each contour to the other contour."""
         return _measured(self.distances).surface_distance
 
+    @property
     @metric("Object precision", "higher")
     def object_precision(self) -> float:
         """The share of the predicted objects that match a true one."""
         matches = _measured(self.matches)
         return self._share(matches.matched, matches.predicted)
 
+    @property
     @metric("Object recall", "higher")
     def object_recall(self) -> float:
         """The share of the true objects that match a predicted one."""
         matches = _measured(self.matches)
         return self._share(matches.matched, matches.true)
 
+    @property
     @metric("Object F1", "higher")
     def object_f1(self) -> float:
         """The harmonic mean of object precision and object recall."""
         matches = _measured(self.matches)
         return self._share(2 * matches.matched, matches.true + matches.predicted)
 
+    @property
     @metric("TP", "higher", "count")
-    def tp(self) -> float:
+    def tp(self) -> int:
         """True positives: foreground pixels that are found."""
         return self.confusion.tp
 
+    @property
     @metric("TN", "higher", "count")
-    def tn(self) -> float:
+    def tn(self) -> int:
         """True negatives: background pixels that are left alone."""
         return self.confusion.tn
 
+    @property
     @metric("FP", "lower", "count")
-    def fp(self) -> float:
+    def fp(self) -> int:
         """False positives: background pixels that are called foreground."""
         return self.confusion.fp
 
+    @property
     @metric("FN", "lower", "count")
-    def fn(self) -> float:
+    def fn(self) -> int:
         """False negatives: foreground pixels that are missed."""
         return self.confusion.fn
 
+    @property
     @metric("TP rate", "higher")
     def tp_rate(self) -> float:
         """TP as a share of the true foreground. It equals the sensitivity."""
         return self.sensitivity
 
+    @property
     @metric("TN rate", "higher")
     def tn_rate(self) -> float:
         """TN as a share of the true background. It equals the specificity."""
         return self.specificity
 
+    @property
     @metric("FP rate", "lower")
     def fp_rate(self) -> float:
         """FP as a share of the true background."""
         return 1 - self.specificity
 
+    @property
     @metric("FN rate", "lower")
     def fn_rate(self) -> float:
         """FN as a share of the true foreground."""
         return 1 - self.sensitivity
-
-    @property
-    def _wrong(self) -> int:
-        return self.confusion.fp + self.confusion.fn
 
 
 def _measured(part: Part | None) -> Part:
