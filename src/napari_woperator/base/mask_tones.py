@@ -107,7 +107,7 @@ def _without_alpha(mask: Array) -> Array:
     if drawn.all() or not drawn.any():
         return colours
     # What is clear becomes black, so black ink on a clear sheet needs another tone.
-    return np.where(drawn, colours if (colours * drawn).any() else WHITE, 0)
+    return np.where(drawn, colours if (colours * drawn).any() else np.full(3, WHITE), 0)
 
 
 def _distinct(codes: Array) -> tuple[Array, Array]:
