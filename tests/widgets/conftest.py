@@ -1,7 +1,10 @@
 import threading
 
 import pytest
+from PIL import Image
 from qtpy.QtWidgets import QFileDialog
+
+from napari_woperator.samples import synthetic_smear
 
 PATIENCE_MS = 180_000  # the first run compiles kernels
 
@@ -57,3 +60,21 @@ def answer(monkeypatch):
         monkeypatch.setattr(QFileDialog, name, lambda *_: (str(paths.pop(0)), ""))
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(paths.pop(0)))
     return lambda *given: paths.extend(given)
+
+
+@pytest.fixture(scope="session")
+def smears():
+    """Three small smears, each with a white cell."""
+    return [synthetic_smear(seed, (144, 192), cell_diameter=24) for seed in range(3)]
+
+
+@pytest.fixture
+def smear_folders(smears, tmp_path):
+    """A folder of the smears, and one of their white cells' masks with the values 0, 100 and 200."""
+    images, masks = tmp_path / "lab" / "images", tmp_path / "lab" / "masks"
+    for folder in (images, masks):
+        folder.mkdir(parents=True)
+    for number, smear in enumerate(smears):
+        Image.fromarray(smear.image).save(images / f"field {number}.png")
+        Image.fromarray(smear.white_cells * 100).save(masks / f"field {number}_mask.png")
+    return images, masks

@@ -1,5 +1,6 @@
 """Painting and typing on a shown viewer's canvas with real Qt events."""
 
+import dask.array as da
 import numpy as np
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
@@ -46,3 +47,24 @@ def stroke_inside(region, longest=30):
     row, column = np.unravel_index(depth.argmax(), depth.shape)
     reach = min(depth.max() / 2, longest / 2)
     return (row, column - reach), (row, column + reach)
+
+
+def dab(layer, smear, plane=()):
+    """Paint from code: background on the glass and on a red cell, and the class 2 on the white cell."""
+    white, red = smear.white_cells, smear.red_cells > 0
+    for label, region in ((1, (white == 0) & ~red), (1, red), (2, white == 1), (2, white == 2)):
+        layer.paint((*plane, *np.mean(stroke_inside(region), axis=0)), label)
+
+
+def dice(truth, result):
+    truth, result = truth > 0, np.asarray(result) > 0
+    return 2 * np.sum(truth & result) / (truth.sum() + result.sum())
+
+
+def pyramid(slide):
+    """A lazy slide under blank coarser levels, which napari can show without reading the slide."""
+    steps = [2**level for level in range(1, int(np.log2(max(slide.shape) / 128)))]
+    return [
+        slide,
+        *(da.zeros((slide.shape[0] // step, slide.shape[1] // step, 3), dtype=np.uint8) for step in steps),
+    ]

@@ -27,7 +27,7 @@ from napari_woperator.workflows.adding_labels import accept, checked_mask
 from napari_woperator.workflows.live import Trainer, confidence_maps, segment_in_stages
 from napari_woperator.workflows.work import Plane, Work
 
-_TRAINING_SHARE = 0.6
+_DRAFT_SHARE, _TRAINING_SHARE = 0.1, 0.6
 
 
 @dataclass(frozen=True)
@@ -103,18 +103,22 @@ class LiveLoop:
         self._whole_result_of = None
         self._panel.clear_notices(self._warning)
         if self.operator is None:
-            self._advice = "Training…"
-            self._panel.say(self._advice)
+            self._say_meanwhile("Training…")
         self.jobs.start(partial(self._compute, work, request, plane, visible), partial(self._finish, request))
 
     def _compute(
         self, work: Work, request: _Request, plane: Plane, visible: Region | None, job: Job
     ) -> Operator:
-        operator = self.trainer.operator(work, portion(job.progress, 0, _TRAINING_SHARE))
-        shown, progress = request.shown, portion(job.progress, _TRAINING_SHARE, 1)
+        shown = request.shown
         if shown is None or visible is None:
-            return operator
-        example = shown.example
+            return self.trainer.operator(work, job.progress)
+        example, progress = shown.example, portion(job.progress, 0, _DRAFT_SHARE)
+        if draft := self.trainer.draft(work, progress):
+            stages = segment_in_stages(self.trainer, draft, example, plane, visible, progress)
+            job.post(self._draw, request, RESULT, next(stages))
+            job.post(self._say_meanwhile, "This is a draft. You can paint on while the masks are learnt.")
+        operator = self.trainer.operator(work, portion(job.progress, _DRAFT_SHARE, _TRAINING_SHARE))
+        progress = portion(job.progress, _TRAINING_SHARE, 1)
         for labels in segment_in_stages(self.trainer, operator, example, plane, visible, progress):
             job.post(self._draw, request, RESULT, labels)
         if request.maps:
@@ -130,6 +134,10 @@ class LiveLoop:
         ):
             job.post(self._warn, warning)
         return operator
+
+    def _say_meanwhile(self, sentence: str) -> None:
+        self._advice = sentence
+        self._panel.say(sentence)
 
     def _warn(self, warning: str) -> None:
         self._warning = warning

@@ -39,25 +39,36 @@ class Trainer:
                 self._last = state, self._train(work, progress)
             return self._last[1]
 
+    def draft(self, work: Work, progress: Progress) -> Operator | None:
+        """Return a rough operator to show meanwhile, if `operator` has complete masks to work through.
+
+        The default learner is many times quicker on strokes, so the draft takes the masks as strokes.
+        """
+        has_masks = any(example.labelling.complete for example in work.examples)
+        if not has_masks or work.learner != Work.learner or self.is_current(work):
+            return None
+        return self._train(work, progress, as_strokes=True)
+
     def view(self, operator: Operator, example: Example, plane: Plane) -> PlaneView:
         """Return the operator's view of a plane, sharing what training has computed of it."""
         size = example.place.pixel_size
         return operator.on(example.plane(plane), channel_axis=-1, pixel_size=size, cache=self.cache)
 
-    def _train(self, work: Work, progress: Progress) -> Operator:
+    def _train(self, work: Work, progress: Progress, *, as_strokes: bool = False) -> Operator:
         classes = work.classes
         examples = [example for example in work.labelled if not example.is_missing]
         if not examples:
             raise InputError("Nothing is labelled yet. Press Start painting, or add a mask or strokes.")
         # Training counts in stroke numbers, since a stroke cannot say the mask value 1.
         label_of = {entry.value: entry.label for entry in classes[1:]}
+        meaning = label_of | ({0: classes[0].label} if as_strokes else {})
         images, labels, sparse, names = [], [], [], []
         for example in examples:
             for plane, marks, is_strokes in example.labelling.planes():
                 progress(0)
                 images.append(example.plane(plane))
-                labels.append(marks if is_strokes else mapped(marks, label_of, np.uint8))
-                sparse.append(is_strokes)
+                labels.append(marks if is_strokes else mapped(marks, meaning, np.uint8))
+                sparse.append(is_strokes or as_strokes)
                 names.append(f"{example.name} {list(plane)}" if plane else example.name)
         sizes = {example.place.pixel_size for example in examples}
         operator = train(

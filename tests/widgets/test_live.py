@@ -1,0 +1,255 @@
+"""The live loop under awkward images and awkward timing."""
+
+import threading
+
+import dask.array as da
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QMessageBox
+
+import napari_woperator as wop
+from napari_woperator.widgets import live_window
+from napari_woperator.workflows import live
+from tests.widgets.painter import dab, dice, pyramid
+
+
+@pytest.fixture
+def widget(dock):
+    return dock("Train and paint")
+
+
+@pytest.fixture
+def painted(viewer, widget, smears, finish):
+    """The widget, with a result from strokes on the layer "smear"."""
+    viewer.add_image(smears[0].image, name="smear")
+    widget.paint_button.click()
+    dab(viewer.layers["smear strokes"], smears[0])
+    finish(widget)
+    return widget
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Holds up training, which sets `entered`, until `opened` is set."""
+    entered, opened = threading.Event(), threading.Event()
+
+    def held(*arguments, **options):
+        entered.set()
+        opened.wait()
+        return wop.train(*arguments, **options | {"progress": lambda done: None})
+
+    monkeypatch.setattr(live, "train", held)
+    yield entered, opened
+    opened.set()
+
+
+def test_a_result_overtaken_by_a_stroke_is_never_drawn(viewer, painted, gate, smears, qtbot, finish):
+    strokes, result, drawn = viewer.layers["smear strokes"], viewer.layers["smear live result"], []
+    result.events.data.connect(lambda event: drawn.append(event.value))
+    strokes.paint((5, 5), 2)
+    qtbot.waitUntil(gate[0].is_set)
+    strokes.paint((5, 5), 1)
+    gate[1].set()
+    finish(painted)
+    assert len(drawn) == 1
+    assert np.array_equal(
+        drawn[0], wop.train(smears[0].image, strokes.data, sparse=True).apply(smears[0].image)
+    )
+
+
+def test_changes_in_mid_run_are_harmless_and_lose_no_strokes(viewer, painted, gate, smears, qtbot, finish):
+    entered, opened = gate
+
+    def in_mid_run(change):
+        entered.clear()
+        opened.clear()
+        painted.paint_button.click()
+        strokes = viewer.layers.selection.active
+        strokes.paint((5, 5), 1 + (strokes.data[5, 5] == 1))
+        kept = strokes.data.copy()
+        qtbot.waitUntil(entered.is_set)
+        change()
+        opened.set()
+        finish(painted)
+        assert np.array_equal(painted.desk.work.examples[0].labelling.strokes, kept)
+
+    image = viewer.layers["smear"]
+    in_mid_run(lambda: viewer.layers.remove("smear strokes"))
+    in_mid_run(lambda: viewer.layers.remove("smear live result"))
+    in_mid_run(lambda: setattr(image, "name", "renamed"))
+    in_mid_run(lambda: setattr(image, "data", smears[0].image[::-1].copy()))
+    assert np.array_equal(viewer.layers["smear live result"].data, painted.operator.apply(image.data))
+    in_mid_run(viewer.layers.clear)
+    assert not viewer.layers
+    qtbot.keyClick(painted.images.view, Qt.Key.Key_Enter)
+    assert "Trained on 1 image" in finish(painted)
+    in_mid_run(lambda: viewer.add_image(smears[1].image, name="other"))
+    assert painted.image.currentText() == "other"
+    assert np.array_equal(viewer.layers["other live result"].data, painted.operator.apply(smears[1].image))
+
+
+def test_closing_the_widget_in_mid_run_leaves_the_work_to_recover(viewer, painted, gate, dock, qtbot, finish):
+    strokes, drawn = viewer.layers["smear strokes"], viewer.layers["smear live result"].data
+    strokes.paint((5, 5), 2)
+    qtbot.waitUntil(gate[0].is_set)
+    viewer.window.remove_dock_widget(painted)
+    gate[1].set()
+    qtbot.wait(50)
+    assert viewer.layers["smear live result"].data is drawn and not strokes.keymap
+    viewer.layers.clear()
+    again = dock("Train and paint")
+    again.files.recover_button.click()
+    finish(again)
+    assert np.array_equal(viewer.layers["smear strokes"].data, strokes.data)
+
+
+def test_closing_the_viewer_in_mid_run_leaves_the_work_to_recover(
+    make_napari_viewer, gate, smears, qtbot, recovery_folder
+):
+    viewer = make_napari_viewer()
+    widget = viewer.window.add_plugin_dock_widget("napari-woperator", "Train and paint")[1]
+    viewer.add_image(smears[0].image)
+    widget.paint_button.click()
+    dab(viewer.layers[-1], smears[0])
+    qtbot.waitUntil(gate[0].is_set)
+    viewer.close()
+    gate[1].set()
+    qtbot.waitUntil(lambda: any(recovery_folder.glob("2*.wopwork")))
+    qtbot.waitUntil(
+        lambda: all(thread.name != "woperator-job" for thread in threading.enumerate()), timeout=60_000
+    )
+    qtbot.wait(20)
+    assert not viewer.layers
+
+
+def test_an_edited_result_is_kept_and_can_be_accepted(viewer, painted, finish):
+    strokes, edited = viewer.layers["smear strokes"], viewer.layers["smear live result"]
+    edited.paint((5, 5), 2)
+    kept = edited.data.copy()
+    strokes.paint((100, 5), 1)
+    finish(painted)
+    assert np.array_equal(edited.data, kept)
+    viewer.layers["smear live result [1]"].paint((5, 180), 2)
+    painted.accept_button.click()
+    assert "complete mask" in finish(painted)
+    assert viewer.layers["smear mask"].data[5, 180] == 2
+    painted.accept_button.click()
+    assert "has a mask already" in finish(painted, fails=True)
+
+
+def test_with_a_mask_a_draft_comes_before_the_result(viewer, painted, smears, finish):
+    result, drawn = viewer.layers["smear live result"], []
+    result.events.data.connect(lambda event: drawn.append(event.value))
+    painted.accept_button.click()
+    finish(painted)
+    draft, final = drawn
+    assert dice(viewer.layers["smear mask"].data, draft) > 0.8
+    assert np.array_equal(
+        final, wop.train(smears[0].image, viewer.layers["smear mask"].data).apply(smears[0].image)
+    )
+
+
+def test_without_live_nothing_is_drawn_until_train_but_what_is_saved_is_current(
+    viewer, painted, finish, answer, tmp_path
+):
+    old = painted.operator
+    painted.live.setChecked(False)
+    viewer.layers["smear strokes"].paint((5, 5), 2)
+    assert "Press Train" in finish(painted)
+    assert painted.operator is old
+    answer(tmp_path / "new.wop")
+    painted.files.operator_button.click()
+    finish(painted)
+    painted.train_button.click()
+    finish(painted)
+    assert wop.load(tmp_path / "new.wop").fingerprint == painted.operator.fingerprint != old.fingerprint
+
+
+def test_maps_show_the_selected_class_and_the_margin(viewer, painted, smears, finish):
+    for box in painted.maps.values():
+        box.setChecked(True)
+    painted.classes.view.setCurrentRow(1)
+    finish(painted)
+    shares = painted.operator.probabilities(smears[0].image)
+    assert np.allclose(viewer.layers["smear probability"].data, shares[..., 1])
+    assert np.allclose(viewer.layers["smear uncertainty"].data, 1 - np.ptp(shares, axis=-1), atol=1e-6)
+    assert painted.image.count() == 1 and viewer.layers[-1].name == "smear strokes"
+    painted.maps["uncertainty"].setChecked(False)
+    finish(painted)
+    assert "smear uncertainty" not in viewer.layers
+
+
+def test_classes_are_named_added_and_removed(viewer, painted, finish, monkeypatch):
+    classes, strokes = painted.classes, viewer.layers["smear strokes"]
+    classes.use_preset("White cells")
+    assert "nucleus" in finish(painted)
+    strokes.paint((5, 5), 3)
+    strokes.paint((5, 25), 9)
+    classes.view.item(1).setText("<b>")
+    finish(painted)
+    assert painted.operator.class_names == {0: "background", 2: "<b>", 3: "nucleus", 9: "class 9"}
+    classes.add_button.click()
+    assert strokes.selected_label == 4
+    finish(painted)
+    classes.view.setCurrentRow(2)
+    for reply, labels in (("Cancel", {0, 1, 2, 3, 9}), ("Yes", {0, 1, 2, 9})):
+        monkeypatch.setattr(QMessageBox, "exec", lambda box, reply=reply: QMessageBox.StandardButton[reply])
+        classes.remove_button.click()
+        finish(painted)
+        assert set(np.unique(strokes.data)) == labels
+    assert painted.operator.values == (0, 2, 9)
+
+
+def test_strokes_on_several_planes_of_a_lazy_5d_stack_train_one_operator(viewer, widget, smears, finish):
+    stack = np.stack([smear.image for smear in smears])[np.newaxis, :, np.newaxis].repeat(2, axis=0)
+    viewer.add_image(
+        da.from_array(stack, chunks=(1, 1, 1, 64, 64, 3)), rgb=True, name="stack", scale=(2, 3, 1, 1, 1)
+    )
+    widget.paint_button.click()
+    dab(viewer.layers["stack strokes"], smears[0], (0, 0, 0))
+    dab(viewer.layers["stack strokes"], smears[2], (1, 2, 0))
+    viewer.dims.point = (2, 3, 0, 0, 0)
+    finish(widget)
+    assert widget.operator.sources == ("stack [0, 0, 0]", "stack [1, 2, 0]")
+    assert np.array_equal(viewer.layers["stack live result"].data, widget.operator.apply(stack))
+    widget.accept_button.click()
+    finish(widget)
+    assert widget.desk.work.current.labelling.complete == {(1, 1, 0)}
+    assert len(widget.operator.sources) == 3
+
+
+def test_planes_can_be_channels(viewer, widget, smears, finish):
+    viewer.add_image(np.moveaxis(smears[0].image, -1, 0), name="planar")
+    finish(widget)
+    widget.channels_first.setChecked(True)
+    finish(widget)
+    widget.paint_button.click()
+    dab(viewer.layers["planar strokes"], smears[0])
+    finish(widget)
+    assert widget.operator.channels == 3
+    assert dice(smears[0].white_cells, viewer.layers["planar live result"].data) > 0.5
+
+
+def test_a_slide_is_painted_field_by_field_and_read_no_further(viewer, widget, smears, finish, monkeypatch):
+    monkeypatch.setattr(live_window, "_FIELD_SIDE", 144)
+    read = set()
+
+    def block(block_id):
+        read.add(block_id[:2])
+        return smears[0].image[:, :144]
+
+    slide = da.map_blocks(
+        block, chunks=((144,) * 100, (144,) * 100, (3,)), meta=np.empty((0, 0, 0), np.uint8)
+    )
+    viewer.add_image(pyramid(slide), rgb=True, name="slide", scale=(2, 2), rotate=90)
+    viewer.scene.camera.center = viewer.layers["slide"].data_to_world((1440 + 71.5, 2880 + 71.5))
+    viewer.scene.camera.zoom = 2
+    widget.paint_button.click()
+    strokes = viewer.layers.selection.active
+    corner = viewer.layers["slide"].world_to_data(strokes.data_to_world((0, 0)))
+    assert strokes.data.shape == (144, 144) and np.allclose(corner, (1440, 2880), atol=1.01)
+    strokes.paint((5, 5), 1)
+    strokes.paint((90, 90), 2)
+    assert "Trained on 1 image" in finish(widget)
+    assert 0 < len(read) < 100
