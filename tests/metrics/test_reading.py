@@ -67,7 +67,8 @@ def test_small_class_numbers_are_never_merged():
 def test_unrelated_values_are_matched_in_order_or_not_at_all(notices):
     assert dice_by_class(cell(128, 255), cell(1, 2)) == {"foreground": 1, 128: 1, 255: 1}
     assert "true 128 with predicted 1" in notices[0]
-    assert dice_by_class(cell(128, 255), cell(1, 1)) == {"foreground": 1}
+    for binary in (1, 255):
+        assert dice_by_class(cell(128, 255), cell(binary, binary)) == {"foreground": 1}
 
 
 def test_a_white_background_is_found_stated_and_can_be_overridden(notices):

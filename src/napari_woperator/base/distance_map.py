@@ -20,7 +20,7 @@ _STRIDE = 8
 
 
 class DistanceMap:
-    """Distances to the true pixels of `marked`, which must have one, with rows and columns `spacing` apart."""
+    """Distances to the true pixels of `marked`, which must have one. `spacing` is a pixel's size."""
 
     def __init__(self, marked: Array, spacing: tuple[float, float]) -> None:
         self.bands = bands(len(marked), _BAND_ROWS)

@@ -82,7 +82,8 @@ def match_classes(true: Iterable[Values], predicted: Iterable[Values]) -> dict[i
     true, predicted = list(true), list(predicted)
     same = same_values([(0, *values) for values in true + predicted])
     ours, theirs = _grouped(true, same), _grouped(predicted, same)
-    if len(ours) < 2:
+    # A black and white prediction has no classes, even though one of the truth's may be white.
+    if len(ours) < 2 or list(theirs) == [WHITE]:
         return {}
     if ours.keys() & theirs.keys() or not theirs:
         if same:

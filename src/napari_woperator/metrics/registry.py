@@ -35,11 +35,10 @@ class Metric:
 
     def format(self, value: float) -> str:
         """Return a value as tables show it."""
-        if not math.isfinite(value):
-            return "∞" if math.isinf(value) else "–"
-        return format(
-            value, {"count": ",.0f", "share": ".3f"}.get(self.kind, ",.2f" if value >= 1 else ".3g")
-        )
+        if math.isnan(value):
+            return "–"
+        length = "#.3g" if 0 < value < 1 else ",.2f"
+        return format(value, {"count": ",.0f", "share": ".3f"}.get(self.kind, length))
 
 
 METRICS: dict[str, Metric] = {}

@@ -12,7 +12,7 @@ Holds = Literal["auto", "classes", "ids"]
 def listed(given: Any) -> Any:
     """Let a field of several values take them as a form or a command gives them: in one text, or alone."""
     if isinstance(given, str):
-        return given.replace(",", " ").split()
+        return given.strip("()[]").replace(",", " ").split()
     return [given] if isinstance(given, int) else given
 
 

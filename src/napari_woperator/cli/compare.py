@@ -1,0 +1,53 @@
+"""``woperator compare``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from napari_woperator.cli import console
+from napari_woperator.cli.options import Images, Masks, OutputFolder, PixelSize, with_settings
+from napari_woperator.cli.tables import fail_on, show_table
+from napari_woperator.workflows.report import check_folder, ranking_table
+from napari_woperator.workflows.study import compare
+from napari_woperator.workflows.study_methods import StudySettings
+from napari_woperator.workflows.study_papers import paper_section
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command to `app`."""
+    app.command("compare")(with_settings({"the study": StudySettings})(_compare))
+
+
+def _compare(
+    images: Images,
+    masks: Masks,
+    output: OutputFolder,
+    test_images: Annotated[
+        Path | None,
+        typer.Option(help="Score on these images, after training on IMAGES, with no cross-validation."),
+    ] = None,
+    test_masks: Annotated[Path | None, typer.Option(help="The masks of the test images.")] = None,
+    pixel_size: PixelSize = None,
+    **settings: Any,
+) -> None:
+    """Compare methods on images with masks, and write CSV files and an HTML report."""
+    check_folder(output)
+    with console.progress_bar("Comparing") as progress:
+        study = compare(
+            images,
+            masks,
+            test_images=test_images,
+            test_masks=test_masks,
+            pixel_size=pixel_size,
+            progress=progress,
+            **settings,
+        )
+    page = study.write(output)
+    ranking = ranking_table(study).text
+    show_table(["Method", *ranking.columns], list(ranking.itertuples()))
+    console.say(study.verdict)
+    if section := paper_section(study):
+        console.say(section.finding)
+    console.say(f"Wrote {page}.")
+    fail_on(study.problems)

@@ -1,0 +1,122 @@
+"""Run the comparison study on folders or on open layers."""
+
+from pathlib import Path
+from typing import Any
+
+from napari import Viewer
+from napari.layers import Shapes
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.widgets import layers
+from napari_woperator.widgets.choosers import PathChooser, narrow_combo
+from napari_woperator.widgets.compare_layers import LayerPairs
+from napari_woperator.widgets.evaluate_inputs import filled
+from napari_woperator.widgets.forms import SettingsForm
+from napari_woperator.widgets.jobs import Job
+from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.tables import Table
+from napari_woperator.workflows.report import check_folder
+from napari_woperator.workflows.study import compare
+from napari_woperator.workflows.study_methods import StudySettings
+from napari_woperator.workflows.study_papers import paper_section
+from napari_woperator.workflows.study_results import Study
+
+_FOLDERS, _LAYERS = "Folders", "Open layers"
+
+
+class CompareWidget(Panel):
+    """Which method suits these images? Ranks them all, and writes the report."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(
+            napari_viewer, "Choose images with masks and a folder for the report, then press Compare."
+        )
+        self.page: Path | None = None
+        self.source = narrow_combo()
+        self.source.addItems([_FOLDERS, _LAYERS])
+        self.images, self.masks = PathChooser("Folder of images"), PathChooser("Folder of true masks")
+        self.test_images, self.test_masks = PathChooser("Optional"), PathChooser("Optional")
+        self.layer_pairs = LayerPairs(napari_viewer)
+        self.output = PathChooser("Folder for the report")
+        self.form = SettingsForm(StudySettings)
+        self.compare_button = self.button("Compare", self.compare, "Run every method, and write the report.")
+        self.open_button = self.button("Open report", self._open, "Show the report in the web browser.")
+        self.open_button.setEnabled(False)
+        self.table = Table(self, "ranking.csv")
+
+        self._folders = Rows()
+        self._folders.add_row("Images", self.images, "Subfolders are included.")
+        self._folders.add_row("Masks", self.masks, "Each is named like its image.")
+        self._folders.add_row(
+            "Test images", self.test_images, "Score on these, in place of cross-validation."
+        )
+        self._folders.add_row("Test masks", self.test_masks, "The masks of the test images.")
+        self.rows.add_row("Images from", self.source, "For open layers, choose each image's truth below.")
+        self.rows.add(self._folders)
+        self.rows.add(self.layer_pairs)
+        self.rows.add_row("Report", self.output, "report.html and the CSV files are written here.")
+        self.rows.add(self.form)
+        self.rows.add(self.open_button, self.compare_button)
+        self.rows.add(self.table)
+
+        self.source.setCurrentText(_LAYERS if self.layer_pairs.pairs else _FOLDERS)
+        self.source.currentIndexChanged.connect(self._show_source)
+        self._show_source()
+
+    def compare(self) -> None:
+        """Run the study in the background."""
+        arguments = self._from_folders() if self.source.currentText() == _FOLDERS else self._from_layers()
+        settings = self.form.values()
+        output = self.output.require("a folder for the report")
+        check_folder(output)
+
+        def work(job: Job) -> tuple[Study, Path]:
+            study = compare(**arguments, progress=job.progress, **settings)
+            return study, study.write(output)
+
+        self.run("Comparing…", work, lambda result: self._show(*result))
+
+    def _from_folders(self) -> dict[str, Any]:
+        return {
+            "images": self.images.require("a folder of images"),
+            "masks": self.masks.require("a folder of masks"),
+            "test_images": self.test_images.path,
+            "test_masks": self.test_masks.path,
+        }
+
+    def _from_layers(self) -> dict[str, Any]:
+        pairs = self.layer_pairs.pairs
+        if not pairs:
+            raise InputError("Open some images, and choose the truth of each, first.")
+        stacks = [layers.stack_of(image) for image in pairs]
+        sizes = {layers.pixel_size_of(image) for image in pairs}
+        masks = []
+        for (image, truth), stack in zip(pairs.items(), stacks, strict=True):
+            mask = layers.labels_on(filled(truth), image, stack.shape[:-1])
+            masks.append(mask > 0 if isinstance(truth, Shapes) else mask)
+        return {
+            "images": stacks,
+            "masks": masks,
+            "names": [image.name for image in pairs],
+            "pixel_size": sizes.pop() if len(sizes) == 1 else None,
+            "channel_axis": -1,
+        }
+
+    def _show_source(self) -> None:
+        self._folders.setVisible(self.source.currentText() == _FOLDERS)
+        self.layer_pairs.setVisible(self.source.currentText() == _LAYERS)
+
+    def _show(self, study: Study, page: Path) -> None:
+        self.page = page
+        self.open_button.setEnabled(True)
+        self.table.show_frame(study.ranking)
+        for problem in study.problems:
+            self.notice(problem)
+        section = paper_section(study)
+        self.say(" ".join([study.verdict, *([section.finding] if section else []), f"Wrote {page}."]))
+
+    def _open(self) -> None:
+        if self.page and not QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.page.absolute()))):
+            raise InputError(f"No web browser could be started. The report is {self.page}.")

@@ -1,0 +1,74 @@
+"""Choosing the truth of each open image, for the comparison widget."""
+
+import re
+from functools import partial
+
+from napari import Viewer
+from napari.layers import Image, Labels, Layer, Shapes
+
+from napari_woperator.io.pairing import MASK_WORDS, words_of
+from napari_woperator.widgets.choosers import narrow_combo
+from napari_woperator.widgets.panel import Rows, plain_label
+from napari_woperator.widgets.results import is_picture
+
+
+class LayerPairs(Rows):
+    """A row for each open image, with the layer that is its truth. Layers named alike start paired."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        super().__init__()
+        self._viewer = viewer
+        self._chosen: dict[Layer, Layer | None] = {}
+        self._refresh()
+        events = viewer.layers.events
+        for emitter in (events.inserted, events.removed, events.renamed):
+            emitter.connect(self._refresh)
+
+    @property
+    def pairs(self) -> dict[Layer, Layer]:
+        """Each image that has a truth, with that truth."""
+        truths = {image: self._truth_of(image) for image in self._own(Image)}
+        return {image: truth for image, truth in truths.items() if truth is not None}
+
+    def _own(self, *kinds: type[Layer]) -> list[Layer]:
+        return [layer for layer in self._viewer.layers if isinstance(layer, kinds)]
+
+    def _truth_of(self, image: Layer) -> Layer | None:
+        if image in self._chosen:
+            return self._chosen[image]
+        # A widget's result is named after its image too, but is no truth unless the user says so.
+        masks = [layer for layer in self._own(Labels, Shapes, Image) if layer != image and is_picture(layer)]
+        fits = [mask for mask in masks if _named_as_truth(mask, image)]
+        if not fits and len(self._own(Image)) == 1:
+            fits = masks
+        return fits[0] if len(fits) == 1 else None
+
+    def _refresh(self) -> None:
+        present = [None, *self._viewer.layers]
+        self._chosen = {
+            image: truth for image, truth in self._chosen.items() if image in present and truth in present
+        }
+        while self.form.rowCount():
+            self.form.removeRow(0)
+        pairs = self.pairs
+        for image in filter(is_picture, self._own(Image)):
+            if image in pairs.values() and image not in pairs:
+                continue
+            offered = [None, *(layer for layer in self._own(Labels, Shapes, Image) if layer != image)]
+            combo = narrow_combo()
+            combo.addItems(["leave out" if layer is None else layer.name for layer in offered])
+            combo.setCurrentIndex(offered.index(pairs.get(image)))
+            combo.currentIndexChanged.connect(partial(self._choose, image, offered))
+            self.add(plain_label(image.name), combo)
+
+    def _choose(self, image: Layer, offered: list[Layer | None], index: int) -> None:
+        self._chosen[image] = offered[index]
+
+
+def _named_as_truth(mask: Layer, image: Layer) -> bool:
+    # napari tells a second layer of one name by a number in brackets. If it is an Image, it may be a picture.
+    own, wanted = words_of(re.sub(r" \[\d+\]$", "", mask.name)), words_of(image.name)
+    alike = [word for word in own if word not in MASK_WORDS] == [
+        word for word in wanted if word not in MASK_WORDS
+    ]
+    return alike and (len(own) > len(wanted) or not isinstance(mask, Image))

@@ -1,0 +1,126 @@
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from qtpy.QtCore import Qt
+
+from napari_woperator.metrics import evaluation
+
+NAME = "Score against ground truth"
+
+
+def square(left=10, value=1):
+    mask = np.zeros((40, 50), np.uint8)
+    mask[10:30, left : left + 20] = value
+    return mask
+
+
+def row(widget, metric):
+    return widget.table.frame.set_index("Metric").rename(lambda name: name[2:]).loc[metric].to_dict()
+
+
+@pytest.fixture
+def scored(viewer, dock, finish):
+    viewer.add_labels(square(), name="truth")
+    viewer.add_labels(square(), name="=exact")
+    viewer.add_labels(square(15), name="<b>moved")
+    widget = dock(NAME)
+    widget.score_button.click()
+    finish(widget)
+    return widget
+
+
+def test_several_predictions_get_a_table_an_error_layer_and_contours(
+    scored, viewer, answer, tmp_path, finish
+):
+    assert row(scored, "Dice") == {"<b>moved": 0.75, "=exact": 1}
+    assert row(scored, "Hausdorff (px)") == {"<b>moved": 5, "=exact": 0}
+    assert {"↑ Dice", "↓ MSE"} < set(scored.table.frame["Metric"])
+    assert list(viewer.layers["truth errors"].data[20, [0, 12, 20, 32]]) == [0, 2, 1, 3]
+    assert list(np.flatnonzero(viewer.layers["truth true contour"].data[20])) == [10, 29]
+    assert list(np.flatnonzero(viewer.layers["truth predicted contour"].data[20])) == [15, 34]
+    assert viewer.layers.selection.active.name == "<b>moved"
+    assert scored.predictions.count() == 2
+
+    scored.shown.setCurrentText("=exact")
+    finish(scored)
+    assert viewer.layers["truth errors"].data.max() == 1
+    assert len(viewer.layers) == 6
+
+    answer(tmp_path / "scores.csv")
+    scored.table.export_button.click()
+    assert pd.read_csv(tmp_path / "scores.csv", index_col=0).loc["↑ Dice", "'=exact"] == 1
+
+
+def test_the_table_follows_painting_undo_and_removal(scored, viewer, qtbot):
+    layer = viewer.layers["=exact"]
+    layer.fill((20, 20), 0)
+    qtbot.waitUntil(lambda: row(scored, "Dice")["=exact"] == 0)
+    assert row(scored, "Baddeley (px)")["=exact"] == np.inf
+    layer.undo()
+    qtbot.waitUntil(lambda: row(scored, "Dice")["=exact"] == 1)
+    viewer.layers.remove(layer)
+    qtbot.waitUntil(lambda: "=exact" not in scored.table.frame)
+
+
+def test_without_following_an_outdated_table_is_greyed_out(scored, viewer, qtbot):
+    scored.follow.setChecked(False)
+    viewer.layers["=exact"].fill((20, 20), 0)
+    qtbot.waitUntil(lambda: not scored.table.isEnabled())
+    assert row(scored, "Dice")["=exact"] == 1
+
+
+def test_classes_are_scored_in_the_layers_units(viewer, dock, finish):
+    truth, prediction = square(0, 161) + square(25, 255), square(2, 155) + square(25, 255)
+    viewer.add_image(truth, name="truth")
+    widget = dock(NAME)
+    viewer.add_labels(prediction, name="p", scale=(0.5, 0.5), translate=(7, 7), units="um")
+    widget.truth.layer = viewer.layers["truth"]
+    widget.score_button.click()
+    finish(widget)
+    assert row(widget, "Dice") == {"p": 0.95, "p, class 161": 0.9, "p, class 255": 1}
+    assert row(widget, "Hausdorff (µm)")["p, class 255"] == 0
+    assert np.array_equal(viewer.layers["p errors"].extent.world, viewer.layers["p"].extent.world)
+
+
+@pytest.mark.parametrize("kind", ["polygon", "path"])
+def test_outlines_are_a_truth_and_a_shape_is_a_region(viewer, dock, finish, kind):
+    corners = np.array([[10, 10], [10, 20], [30, 20], [30, 10]])
+    viewer.add_shapes([corners * 2, (corners + np.array([0, 10])) * 2], shape_type=kind, name="outlines")
+    viewer.add_labels(square(), name="p", scale=(2, 2))
+    widget = dock(NAME)
+    widget.score_button.click()
+    finish(widget)
+    assert row(widget, "Dice")["p"] > 0.94
+    assert row(widget, "Object recall")["p"] <= 0.5
+    assert row(widget, "Hausdorff (units)")["p"] <= 3
+
+    widget.region.layer = viewer.add_shapes([[[30, 30], [50, 50]]], shape_type="rectangle")
+    widget.score_button.click()
+    finish(widget)
+    assert (row(widget, "Dice")["p"], row(widget, "TN")["p"]) == (1, 0)
+
+
+def test_a_slide_gets_overlap_scores_and_advice(viewer, dock, finish, monkeypatch):
+    monkeypatch.setattr(evaluation, "WHOLE_IMAGE_PIXELS", 1000)
+    for mask in (square(), square(15)):
+        viewer.add_labels([da.from_array(mask, chunks=20), da.from_array(mask[::2, ::2])], name="slide")
+    widget = dock(NAME)
+    widget.score_button.click()
+    assert "0.750" in finish(widget)
+    assert row(widget, "TP")["slide [1]"] == 300
+    assert "score a crop" in widget.notices.text()
+
+
+def test_what_is_missing_is_asked_for(viewer, dock, finish):
+    widget = dock(NAME)
+    widget.score_button.click()
+    assert "truth" in finish(widget, fails=True)
+    viewer.add_image(np.zeros((2, 2, 3, 40, 50)))
+    viewer.add_labels(square(), name="truth")
+    widget.score_button.click()
+    assert "Tick a prediction" in finish(widget, fails=True)
+    viewer.add_labels(square()[:20], name="small")
+    assert widget.predictions.item(0).checkState() == Qt.CheckState.Checked
+    widget.score_button.click()
+    assert "small (20 × 50)" in finish(widget, fails=True)
