@@ -1,6 +1,6 @@
 """Memory and speed of `woperator apply` on a gigapixel slide, beside the same operator in memory.
 
-An argument sets another side in pixels. The slide is a mosaic of synthetic smears, made in a temporary folder.
+An argument sets another side in pixels. The slide is a mosaic of synthetic smears, in a temporary folder.
 """
 
 import itertools

@@ -187,7 +187,7 @@ def _plateaus(mask: Toned) -> Array | None:
 def _nearest(mask: Toned, tones: Array) -> Toned:
     gaps = distances(mask.tones, tones)
     places = gaps.argmin(axis=1).astype(np.min_scalar_type(len(tones)))
-    return Toned(places[mask.indices], tones, mask.shape, np.count_nonzero(gaps.min(axis=1)))
+    return Toned(places[mask.indices], tones, mask.shape, int(np.count_nonzero(gaps.min(axis=1))))
 
 
 def _snap(mask: Toned, tones: Array) -> Toned:

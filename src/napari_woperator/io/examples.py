@@ -30,6 +30,8 @@ def read_examples(pairs: list[tuple[Path, Path]], progress: Progress = silent) -
     sizes: list[int] = []
 
     def read(pair: tuple[Path, Path]) -> Example:
+        if pair[0].resolve() == pair[1].resolve():
+            raise InputError(f"{pair[0]} cannot be its own mask. Name its mask like {pair[0].stem}_mask.png.")
         example = _fitted(open_image(pair[0]), open_mask(pair[1]))
         sizes.extend(file.pixels.nbytes for file in (example.image, example.mask) if not is_lazy(file.pixels))
         if sum(sizes) > MAX_EXAMPLE_BYTES:

@@ -13,7 +13,7 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array
 from napari_woperator.io.image_file import MAX_SLIDE_PIXELS, check_size, reading
 
-_CHUNK_SIDE = 1024
+_CHUNK_SIDE = 512
 _MAX_STORED_CHUNK_BYTES = 512 << 20
 _MAX_CHUNKS = 1_000_000
 
@@ -64,4 +64,4 @@ def _chunk(piece: int, axis: str, piece_size: int) -> int:
     """Join small stored pieces along the rows and columns, since each dask task has its price."""
     if axis not in "YX":
         return piece
-    return piece * max(min(_CHUNK_SIDE // piece, 16 * _CHUNK_SIDE**2 // piece_size), 1)
+    return piece * max(min(_CHUNK_SIDE // piece, 64 * _CHUNK_SIDE**2 // piece_size), 1)

@@ -16,7 +16,7 @@ from napari_woperator.io.reading import read_image
 
 Words = tuple[str, ...]
 
-_MASK_WORDS = {
+MASK_WORDS = {
     *("annotation", "annotations", "expert", "ground", "groundtruth", "gt", "label", "labels", "manual"),
     *("mask", "masks", "seg", "segmentation", "segmented", "truth"),
 }
@@ -103,10 +103,13 @@ def match_files(images: PathLike, masks: PathLike) -> Matching:
 
 def _names(root: PathLike) -> list[_Name]:
     stems = {path: stem_of(path, root) for path in list_images(root)}
-    return [_Name(path, stem, _words(str(stem.parent)), _words(stem.name)) for path, stem in stems.items()]
+    return [
+        _Name(path, stem, words_of(str(stem.parent)), words_of(stem.name)) for path, stem in stems.items()
+    ]
 
 
-def _words(text: str) -> Words:
+def words_of(text: str) -> Words:
+    """Return a name's words and numbers, without case or leading zeros."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFC", text))
     parts = re.findall(r"\d+|[^\W\d_]+", spaced.casefold())
     return tuple(str(int(part)) if part.isdecimal() else part for part in parts)
@@ -118,7 +121,7 @@ def _without(words: Words, dropped: Collection[str]) -> Words:
 
 def _keys(left: list[_Name], right: list[_Name]) -> list[Callable[[_Name], Words]]:
     """Return the ways to compare names, strictest first."""
-    known = _MASK_WORDS | _IMAGE_WORDS
+    known = MASK_WORDS | _IMAGE_WORDS
     flat = any(not any(_without(name.folders, known) for name in side) for side in (left, right))
 
     def key(dropped: Collection[str], folders: bool) -> Callable[[_Name], Words]:
@@ -139,9 +142,7 @@ def _marker(side: list[_Name], other: list[_Name]) -> set[str]:
     shared -= {word for name in other for word in name.words}
     if len(side) == 1:  # all of a lone name is shared, and what tells images apart must stay
         shared = {word for word in shared if not word.isdecimal()}
-    return (
-        shared if all(_without(name.words, shared | _MASK_WORDS | _IMAGE_WORDS) for name in side) else set()
-    )
+    return shared if all(_without(name.words, shared | MASK_WORDS | _IMAGE_WORDS) for name in side) else set()
 
 
 def _grouped(names: Iterable[_Name], key: Callable[[_Name], Words]) -> dict[Words, list[_Name]]:
@@ -178,7 +179,7 @@ def _apart(left: list[_Name], right: list[_Name]) -> tuple[list[_Name], list[_Na
 def _masks_among(names: list[_Name]) -> set[_Name]:
     """Tell masks from images in one folder: by a word like "mask", by any added word, or by their looks."""
     everywhere = set.intersection(*({*name.folders, *name.words} for name in names))
-    masks = {name for name in names if {*name.folders, *name.words} & (_MASK_WORDS - everywhere)}
+    masks = {name for name in names if {*name.folders, *name.words} & (MASK_WORDS - everywhere)}
     groups = _grouped(
         [name for name in names if name not in masks], lambda name: (*name.folders, *name.words)
     )

@@ -1,6 +1,7 @@
 """Running a batch's images, and the blocks of its slides, on a dask.distributed cluster."""
 
 import pickle
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -8,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_woperator import io
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array, is_lazy
 from napari_woperator.base.progress import notify
 
 _CONNECT_SECONDS = 10
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.02
 
 
 class Cluster:
@@ -31,18 +33,19 @@ class Cluster:
 
     def compute(self, block: AnyArray) -> Array:
         """Return a lazy block as NumPy, with its chunks spread over the workers."""
-        return np.asarray(self._wait(self._client.compute(block)) if is_lazy(block) else block)
+        if not is_lazy(block):
+            return np.asarray(block)
+        # One pixel is computed here, so that the workers receive the plane's lighting ready-made.
+        io.compute_here(block[:1, :1])
+        return np.asarray(self._wait(self._client.compute(block)))
 
     def _wait(self, future: Any) -> Any:
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         try:
             while not future.done():
                 self._check()
-                try:
-                    wait(future, timeout=_POLL_SECONDS)
-                except TimeoutError:
-                    continue
+                time.sleep(_POLL_SECONDS)
             return future.result()
         except KilledWorker:
             raise InputError("Every worker that tried it died, perhaps for want of memory.") from None

@@ -1,13 +1,12 @@
 """The batch jobs that write one file of labels for each image."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import AnyArray, ChannelAxis, is_lazy
-from napari_woperator.base.progress import notify, silent
+from napari_woperator.base.images import AnyArray, ChannelAxis
+from napari_woperator.base.progress import notify
 from napari_woperator.io import LabelFormat
 from napari_woperator.workflows.batch import LABEL_ENDINGS, Summary, Task
 
@@ -18,7 +17,9 @@ _ENDINGS = {"auto": LABEL_ENDINGS, "png": (".png",), "tif": (".tif",), "zarr": (
 
 
 @dataclass(frozen=True, kw_only=True)
-class _LabelJob:
+class LabelJob(ABC):
+    """A `Job` that segments."""
+
     format: LabelFormat = "auto"
     channel_axis: int | None = None
     """For files that do not say which axis holds their channels."""
@@ -27,14 +28,27 @@ class _LabelJob:
     def endings(self) -> tuple[str, ...]:
         return _ENDINGS[self.format]
 
-    def _pixels(self, task: Task) -> tuple[AnyArray, ChannelAxis]:
+    def pixels(self, task: Task) -> tuple[AnyArray, ChannelAxis]:
+        """Return the image and its channel axis."""
         declared = task.image.channel_axis
         named = declared == "auto" and self.channel_axis is not None
         return task.image.pixels, self.channel_axis if named else declared
 
+    def pixel_size_of(self, task: Task) -> float | None:
+        """Return the image's pixel size in micrometres."""
+        return task.image.pixel_size
+
+    @abstractmethod
+    def labels(self, task: Task) -> AnyArray:
+        """Segment the image."""
+
+    def process(self, task: Task) -> Summary:
+        task.write_labels(self.labels(task), pixel_size=self.pixel_size_of(task))
+        return {}
+
 
 @dataclass(frozen=True)
-class OperatorJob(_LabelJob):
+class OperatorJob(LabelJob):
     """Apply a trained operator. `pixel_size`, in micrometres, replaces what the files say."""
 
     operator: "Operator"
@@ -49,24 +63,21 @@ class OperatorJob(_LabelJob):
     def identity(self) -> str:
         return f"apply {self.operator.fingerprint} {self.pixel_size} {self.channel_axis} {self.format}"
 
-    def process(self, task: Task) -> Summary:
-        pixels, channel_axis = self._pixels(task)
-        pixel_size = self.pixel_size or task.image.pixel_size
-        labels = self.operator.apply(
-            pixels,
-            channel_axis=channel_axis,
-            pixel_size=pixel_size,
-            progress=silent if is_lazy(pixels) else task.progress,
-        )
+    def pixel_size_of(self, task: Task) -> float | None:
+        return self.pixel_size or task.image.pixel_size
+
+    def labels(self, task: Task) -> AnyArray:
+        pixels, channel_axis = self.pixels(task)
         if sentence := self.operator.unfamiliarity(pixels, channel_axis=channel_axis):
             notify(sentence)
-        task.write_labels(labels, pixel_size=pixel_size)
-        return {}
+        return self.operator.apply(
+            pixels, channel_axis=channel_axis, pixel_size=self.pixel_size_of(task), progress=task.progress
+        )
 
 
 @dataclass(frozen=True)
-class SegmenterJob(_LabelJob):
-    """Run a classical segmenter. Bad settings are refused at once."""
+class SegmenterJob(LabelJob):
+    """Run a classical segmenter. Bad settings are refused before the first image."""
 
     method: str
     settings: dict[str, Any] = field(default_factory=dict)
@@ -80,12 +91,10 @@ class SegmenterJob(_LabelJob):
         settings = SEGMENTERS[self.method].Settings.parse(**self.settings)
         return f"segment {self.method} {settings!r} {self.channel_axis} {self.format}"
 
-    def process(self, task: Task) -> Summary:
+    def labels(self, task: Task) -> AnyArray:
         from napari_woperator.segmenters import segment
 
-        pixels, channel_axis = self._pixels(task)
-        labels = segment(
+        pixels, channel_axis = self.pixels(task)
+        return segment(
             pixels, self.method, channel_axis=channel_axis, progress=task.progress, **self.settings
         )
-        task.write_labels(np.asarray(labels))
-        return {}
