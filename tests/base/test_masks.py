@@ -8,6 +8,7 @@ from skimage.draw import disk
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.masks import as_labels, check_fit, unify_masks
+from napari_woperator.samples import synthetic_smear
 
 COLOURS = np.array([(0, 0, 0), (255, 0, 0), (0, 200, 60)], np.uint8)
 
@@ -183,6 +184,17 @@ def test_a_white_background_is_found_and_stated(mask, notices):
     assert "background is white" in notices[0]
 
 
+def test_sixteen_bit_masks_keep_their_values():
+    mask = np.array([0, 300, 65535], np.uint16)[drawing()]
+    assert np.array_equal(as_labels(mask), mask)
+    assert np.array_equal(as_labels((drawing() == 0) * np.uint16(65535)) > 0, drawing() > 0)
+
+
+def test_a_photograph_is_no_mask():
+    with pytest.raises(InputError, match="photograph"):
+        as_labels(synthetic_smear(0, shape=(200, 240)).image)
+
+
 def test_the_background_can_be_named():
     assert np.array_equal(as_labels(greys(255, 0, 0), background=0), greys(255, 0, 0))
     assert np.array_equal(as_labels(greys(0, 1, 2), background=2), greys(2, 1, 0))
@@ -220,3 +232,9 @@ def test_a_misfit_names_both_sizes_and_a_rotation():
 def test_real_masks_have_exactly_three_classes(data, name, values):
     masks = [np.array(Image.open(path)) for path in (data / name).glob("*/masks/*")]
     assert all(np.unique(mask).tolist() == values for mask in unify_masks(masks))
+
+
+def test_real_red_cell_masks_are_the_same_on_white(data):
+    for path in sorted((data / "bbbc041/train/masks").iterdir()):
+        mask = np.array(Image.open(path))[..., 0]
+        assert np.array_equal(as_labels(255 - mask), mask)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from napari_woperator import io
 from napari_woperator.base.errors import InputError
-from napari_woperator.io import tiff
+from napari_woperator.io import examples, tiff
 
 RGB = np.random.default_rng(0).integers(0, 256, (40, 56, 3), np.uint8)
 RGBA = np.dstack([RGB, np.full(RGB.shape[:2], 255, np.uint8)])
@@ -127,6 +127,23 @@ def test_a_rotated_photograph_agrees_with_napari(tmp_path):
     Image.new("L", RGB.shape[:2]).save(tmp_path / "a.png")
     with pytest.raises(InputError, match=r"a\.jpg is 40 × 56 .*a\.png is 56 × 40.*other way round"):
         io.read_examples([(tmp_path / "a.jpg", tmp_path / "a.png")])
+
+
+def test_a_half_turn_that_sizes_cannot_reveal_is_mentioned(tmp_path, notices):
+    exif = Image.Exif()
+    exif[274] = 3
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
+    Image.new("L", (56, 40)).save(tmp_path / "a.png")
+    io.read_examples([(tmp_path / "a.jpg", tmp_path / "a.png")])
+    assert "EXIF" in notices[0]
+
+
+def test_too_many_examples_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "MAX_EXAMPLE_BYTES", 3 * RGB.nbytes)
+    Image.fromarray(RGB).save(tmp_path / "a.bmp")
+    Image.new("L", (56, 40)).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="limit"):
+        io.read_examples([(tmp_path / "a.bmp", tmp_path / "a.png")] * 3)
 
 
 def test_a_mask_tells_that_the_first_axis_is_channels(tmp_path):

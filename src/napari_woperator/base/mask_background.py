@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_woperator.base.images import Array
-from napari_woperator.base.mask_tones import WHITE
+from napari_woperator.base.mask_tones import DEEP_WHITE, WHITE
 
-_TIP_WINDOW = 7
-_TIP_SHARE = 0.28
+_LEAST_SOLIDITY = 0.72
+_PLANES_JUDGED, _PIECES_JUDGED = 8, 100
 
 
 def find_background(masks: Sequence[Array], values: Array) -> int:
@@ -21,20 +21,24 @@ def find_background(masks: Sequence[Array], values: Array) -> int:
         return 0
     if values[0] != 0:
         return commonest
-    return WHITE if commonest == WHITE and (share >= 0.9 or _white_surrounds(planes)) else 0
+    is_white = commonest == values[-1] and commonest in (WHITE, DEEP_WHITE)
+    return commonest if is_white and (share >= 0.9 or _white_surrounds(planes, commonest)) else 0
 
 
-def _white_surrounds(planes: Sequence[Array]) -> bool:
+def _white_surrounds(planes: Sequence[Array], white: int) -> bool:
     """Tell dark cells on white from crowded white cells on black, which also cover most of the border.
 
-    Either way the dark parts are many islands. But cells are rounded, and the gaps between them end in tips.
+    Either way the dark parts are islands. But cells are convex, and the gaps between cells are not.
     """
-    from scipy import ndimage
+    judged = planes[:: -(-len(planes) // _PLANES_JUDGED)]
+    dark = _solidity([plane != white for plane in judged])
+    return dark > _LEAST_SOLIDITY and dark > _solidity([plane == white for plane in judged])
 
-    pieces, tips = np.zeros(2), np.zeros(2)
-    for plane in planes:
-        for side, phase in enumerate((plane != WHITE, plane == WHITE)):
-            pieces[side] += ndimage.label(phase)[1]
-            company = ndimage.uniform_filter(phase, _TIP_WINDOW, output=np.float32)
-            tips[side] += np.count_nonzero(phase & (company < _TIP_SHARE))
-    return bool(pieces[0] > 2 * pieces[1] and tips[0] <= tips[1])
+
+def _solidity(phases: Sequence[Array]) -> float:
+    """Return the share of their convex hulls that the largest pieces fill."""
+    from skimage.measure import label, regionprops
+
+    pieces = [piece for phase in phases for piece in regionprops(label(phase, connectivity=1))]
+    largest = sorted(pieces, key=lambda piece: -piece.area)[:_PIECES_JUDGED]
+    return float(sum(piece.area for piece in largest) / max(sum(piece.area_convex for piece in largest), 1))

@@ -7,7 +7,7 @@ import numpy as np
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
 
-WHITE = 255
+WHITE, DEEP_WHITE = 255, 65535
 NEAR = 20
 """In a mask that is a picture, tones this close are one class unless both fill solid areas."""
 
@@ -56,15 +56,15 @@ def is_picture(tones: Array) -> bool:
 def find_tones(mask: Array, classes: Array | None = None) -> Toned:
     """Return the mask in its true tones, or in the grey values `classes`."""
     exact = _exact_tones(_whole_numbers(mask))
-    if exact.tones.max() == 65535 and classes is None:
-        # A 16-bit picture is judged at 8 bits, unless that would join values that are not noise.
+    if exact.tones.max() == DEEP_WHITE and classes is None:
+        # The noise of a 16-bit picture is judged at 8 bits.
         coarse = _exact_tones(((exact.tones[:, 0] + 128) // 257)[exact.indices].reshape(exact.shape))
-        if len(coarse.tones) == len(exact.tones) <= 3 or _is_noisy(coarse):
-            exact = coarse
+        exact = coarse if _is_noisy(coarse) else exact
     if classes is not None:
         grey = Toned(exact.indices, _as_tones(brightness(exact.tones)), exact.shape)
         return (_snap if _is_noisy(grey) else _nearest)(grey, _as_tones(classes))
     if _is_noisy(exact) and (plateaus := _plateaus(exact)) is not None:
+        _refuse_photograph(exact, plateaus)
         return _snap(exact, plateaus)
     return _without_strays(exact)
 
@@ -182,6 +182,14 @@ def _plateaus(mask: Toned) -> Array | None:
     peaks[peaks.max(axis=1) <= NEAR // 2] = 0
     peaks[peaks.min(axis=1) >= WHITE - NEAR // 2] = WHITE
     return peaks
+
+
+def _refuse_photograph(mask: Toned, plateaus: Array) -> None:
+    on_plateau = distances(mask.tones, plateaus).min(axis=1) <= _CALM_RANGE // 2
+    if plateaus.any(axis=1).all() and _count(mask)[on_plateau].sum() < 0.75 * mask.indices.size:
+        raise InputError(
+            "A mask looks like a photograph. Check that images and masks are not swapped, or name its classes."
+        )
 
 
 def _nearest(mask: Toned, tones: Array) -> Toned:

@@ -9,14 +9,14 @@ import numpy as np
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array, as_array, in_memory
 from napari_woperator.base.mask_background import find_background
-from napari_woperator.base.mask_tones import NEAR, WHITE, Toned, brightness, find_tones, is_colour
+from napari_woperator.base.mask_tones import DEEP_WHITE, NEAR, WHITE, Toned, brightness, find_tones, is_colour
 from napari_woperator.base.progress import notify
 from napari_woperator.base.threads import thread_map
 
 Tone = tuple[int, ...]
 
-_DRIFT = 8
-"""How far one class's tone may differ from file to file."""
+_DRIFT, _COLOUR_DRIFT = 8, 40
+"""How far one class's grey or colour may differ from file to file."""
 
 _FEW_VALUES = 8
 _MANY_VALUES = 64
@@ -62,7 +62,9 @@ def unify_masks(
         labels = [np.where(mask == ground, 0, np.where(mask == 0, ground, mask)) for mask in labels]
         labels = [mask.astype(np.min_scalar_type(values[-1])) for mask in labels]
         black = f" and 0 becomes {ground}" if values[0] == 0 else ""
-        told.append(f"the background is {'white' if ground == WHITE else ground}, so it becomes 0{black}")
+        told.append(
+            f"the background is {'white' if ground in (WHITE, DEEP_WHITE) else ground}, so it becomes 0{black}"
+        )
     if ids_as_one_class and named is None and any(map(holds_ids, labels, map(len, tones))):
         notify(f"Masks: {'; '.join([*told, 'each cell has its own id, so all cells are one class'])}.")
         return [(mask > 0).astype(np.uint8) for mask in labels]
@@ -121,8 +123,9 @@ def _named_values(classes: Sequence[int] | None, background: int | None) -> Arra
     return None if classes is None else np.unique([*classes, background or 0])
 
 
-def _gap(tone: Tone, other: Tone) -> int:
-    return max(abs(mine - theirs) for mine, theirs in zip(tone, other, strict=True))
+def _are_close(tone: Tone, other: Tone) -> bool:
+    drift = _COLOUR_DRIFT if min(tone) != max(tone) and min(other) != max(other) else _DRIFT
+    return all(abs(mine - theirs) <= drift for mine, theirs in zip(tone, other, strict=True))
 
 
 def same_values(value_sets: Sequence[Sequence[int]]) -> dict[int, int]:
@@ -141,13 +144,13 @@ def _same_classes(tones: Sequence[Sequence[Tone]]) -> dict[Tone, Tone]:
         return {one: white}
     # Close values within a file are class numbers or ids, and then every value is meant exactly.
     if max(map(max, files)) <= NEAR or any(
-        _gap(tone, other) <= _DRIFT for own in tones for at, tone in enumerate(own) for other in own[:at]
+        _are_close(tone, other) for own in tones for at, tone in enumerate(own) for other in own[:at]
     ):
         return {}
     kept: list[Tone] = []
     same = {}
     for tone in sorted(files, key=lambda tone: (tone not in (black, white), -files[tone], tone)):
-        if twins := [other for other in kept if _gap(tone, other) <= _DRIFT]:
+        if twins := [other for other in kept if _are_close(tone, other)]:
             same[tone] = twins[0]
         else:
             kept.append(tone)
@@ -192,7 +195,8 @@ def _listed(items: Iterable[object]) -> str:
 
 def _background(labels: Sequence[Array], values: Array, named: int | None) -> int:
     if named is None:
-        return find_background(labels, values) if NEAR < values[-1] <= WHITE else 0
+        is_picture = NEAR < values[-1] <= WHITE or values[-1] == DEEP_WHITE
+        return find_background(labels, values) if is_picture else 0
     nearest = int(values[np.abs(values - named).argmin()])
     if named and nearest != named and (abs(nearest - named) > _DRIFT or values[-1] <= NEAR):
         raise InputError(f"The background cannot be {named}: the masks hold {_listed(values)}.")

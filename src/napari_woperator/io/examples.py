@@ -9,7 +9,7 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import MAX_CHANNELS, as_stack, is_lazy
 from napari_woperator.base.mask_tones import is_colour
 from napari_woperator.base.masks import check_fit
-from napari_woperator.base.progress import Progress, silent
+from napari_woperator.base.progress import Progress, notify, silent
 from napari_woperator.base.threads import thread_map
 from napari_woperator.io.image_file import ImageFile
 from napari_woperator.io.reading import open_image, open_mask
@@ -53,4 +53,9 @@ def _fitted(image: ImageFile, mask: ImageFile) -> Example:
     if undeclared and stack.shape[:-1] != grid == (*pixels.shape[:-3], *pixels.shape[-2:]):
         stack = as_stack(np.moveaxis(pixels, -3, -1), -1)
     check_fit(stack.shape[:-1], grid, str(image.path), str(mask.path))
+    if image.orientation in range(2, 9 if grid[-2] == grid[-1] else 5):  # where the sizes cannot tell
+        notify(
+            f"{image.path.name} has an EXIF rotation, which is not applied, as in napari. "
+            f"If {mask.path.name} was drawn in a program that applies it, rotate the mask to match."
+        )
     return Example(replace(image, pixels=stack, channel_axis=-1), mask)

@@ -39,6 +39,8 @@ class ImageFile:
     """In micrometres."""
     is_labels: bool = False
     """Whether this package wrote the file."""
+    orientation: int = 1
+    """The EXIF tag, which is not applied: 1 is upright, and from 5 on other programs swap the sides."""
 
 
 @contextmanager

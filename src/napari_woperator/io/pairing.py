@@ -32,7 +32,7 @@ _IMAGE_WORDS = {
     "predictions",
     "raw",
 }
-_MOST_NAMED = 20
+_MOST_NAMED = 100
 
 
 @dataclass(frozen=True)

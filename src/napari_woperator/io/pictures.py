@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import MAX_PIXELS, Array
@@ -25,6 +25,7 @@ def open_picture(path: Path, *, as_mask: bool) -> ImageFile:
     with picture:
         check_size(picture.size[::-1], MAX_PIXELS)
         is_labels = picture.info.get("Software") == SOFTWARE
+        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in picture.info else 1
         if as_mask and picture.mode == "P":
             pixels = np.array(picture) if is_labels else palette_mask(np.array(picture), _palette(picture))
         elif picture.format == "PNG" and picture.mode in ("RGB", "RGBA"):
@@ -37,7 +38,7 @@ def open_picture(path: Path, *, as_mask: bool) -> ImageFile:
         pixels = pixels[..., [0, 0, 0, 1]] if as_mask else pixels[..., 0]
     if pixels.ndim == 3 and not as_mask:
         pixels = np.ascontiguousarray(pixels[..., :3])
-    return ImageFile(path, pixels, is_labels=is_labels)
+    return ImageFile(path, pixels, is_labels=is_labels, orientation=orientation)
 
 
 def _palette(picture: Image.Image) -> Array:

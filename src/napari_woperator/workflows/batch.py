@@ -57,7 +57,7 @@ class Task:
         io.write_labels(
             self.output(ending),
             labels,
-            pixel_size=pixel_size or self.image.pixel_size,
+            pixel_size=pixel_size,
             progress=self.progress if is_lazy(labels) else silent,
             compute=self._compute,
         )

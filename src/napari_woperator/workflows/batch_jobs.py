@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, ChannelAxis
 from napari_woperator.base.progress import notify
 from napari_woperator.io import LabelFormat
@@ -84,11 +83,9 @@ class SegmenterJob(LabelJob):
 
     @property
     def identity(self) -> str:
-        from napari_woperator.segmenters import SEGMENTERS
+        from napari_woperator.segmenters.registry import find_segmenter
 
-        if self.method not in SEGMENTERS:
-            raise InputError(f"There is no method {self.method!r}; choose from {', '.join(SEGMENTERS)}.")
-        settings = SEGMENTERS[self.method].Settings.parse(**self.settings)
+        settings = find_segmenter(self.method).Settings.parse(**self.settings)
         return f"segment {self.method} {settings!r} {self.channel_axis} {self.format}"
 
     def labels(self, task: Task) -> AnyArray:
