@@ -41,7 +41,8 @@ def _rejoin_fragments(parts: Array, sizes: Array, cut_off: Array) -> Array:
     pairs = contacts.pairs[np.argsort(-contacts.length, kind="stable")]
     small = (sizes < _FRAGMENT) & ~cut_off
     pairs = pairs[small[pairs].all(axis=1) | (sizes[pairs].min(axis=1) < _CRUMB)]
-    totals, owners = sizes.tolist(), {}
+    totals = sizes.tolist()
+    owners: dict[int, int] = {}
     for one, other in pairs.tolist():
         while one in owners:
             one = owners[one]
@@ -64,7 +65,7 @@ def _cut_overlaps(parts: Array, typical: float, progress: Progress) -> None:
     boxes, count = find_objects(parts), len(size) - 1
     for done, first in enumerate(suspects):
         progress(done / len(suspects))
-        window, waiting = parts[boxes[first - 1]], [first]
+        window, waiting = parts[boxes[first - 1]], [int(first)]
         while waiting:
             label = waiting.pop()
             piece = window == label

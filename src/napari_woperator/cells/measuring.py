@@ -49,9 +49,9 @@ def measure_cells(
     """
     shape_rule = ShapeRule.parse(**rule)
     cell_area = SplitSettings.parse(cell_diameter=cell_diameter).cell_area
-    spacing = _spacing(pixel_size)
+    spacing = checked_spacing(pixel_size)
     labels = _as_ids(cells)
-    stack = None if image is None else fitting_stack(image, labels.shape, channel_axis)
+    stack = None if image is None else _fitting_stack(image, labels.shape, channel_axis)
     masks = [_fitting_mask(mask, name, labels.shape) for name, mask in (("nuclei", nuclei), ("field", field))]
     planes, tables = list(np.ndindex(labels.shape[:-2])), []
     for done, index in enumerate(planes):
@@ -71,7 +71,7 @@ def measure_cells(
     return table
 
 
-def fitting_stack(image: AnyArray, grid: tuple[int, ...], channel_axis: ChannelAxis) -> AnyArray:
+def _fitting_stack(image: AnyArray, grid: tuple[int, ...], channel_axis: ChannelAxis) -> AnyArray:
     """Return an image as a stack on `grid`, which also tells where its channels are."""
     array = as_array(image)
     if channel_axis == "auto" and array.shape == grid:
@@ -90,7 +90,8 @@ def _fitting_mask(mask: AnyArray | None, name: str, grid: tuple[int, ...]) -> Ar
     return np.asarray(mask, bool)
 
 
-def _spacing(pixel_size: PixelSize) -> Array:
+def checked_spacing(pixel_size: PixelSize) -> Array:
+    """Return the distance between rows and between columns, which is 1 without a pixel size."""
     spacing = np.asarray(1.0 if pixel_size is None else pixel_size)
     usable = spacing.dtype.kind in "iuf" and spacing.shape in ((), (2,)) and np.isfinite(spacing).all()
     if not usable or spacing.min() <= 0 or spacing.max() > _MAX_ASPECT * spacing.min():
@@ -123,7 +124,8 @@ def _with_square_pixels(layers: list[Array | None], spacing: Array) -> list[Any]
     axis, stretch = int(spacing.argmax()), spacing.max() / spacing.min()
 
     def stretched(layer: Array) -> Array:
-        return layer.take(((np.arange(int(layer.shape[axis] * stretch)) + 0.5) / stretch).astype(int), axis)
+        sources = (np.arange(int(layer.shape[axis] * stretch)) + 0.5) / stretch
+        return np.asarray(layer.take(sources.astype(int), axis))
 
     return [layer if layer is None or stretch == 1 else stretched(layer) for layer in layers]
 
@@ -144,7 +146,8 @@ class _Plane:
     def measure(self, cell_area: float | None, progress: Progress) -> pd.DataFrame:
         perimeter, solidity = self._perimeter_and_solidity(progress)
         nuclei = {} if self.nuclei is None else self._nuclei(self.nuclei)
-        colours, odd_hue = {}, np.zeros(len(self.ids), bool)
+        colours: dict[str, Array] = {}
+        odd_hue = np.zeros(len(self.ids), bool)
         if self.image is not None:
             colours, odd_hue = self._colours(self.image)
         white = nuclei.get("nucleus_area", 0) >= NUCLEATED * self.area

@@ -7,9 +7,6 @@ from napari_woperator.cells.debris import find_debris
 from napari_woperator.cells.outlines import MAX_HIDDEN, Outlines
 from napari_woperator.cells.regions import Moments, on_edge, typical_area
 
-STATUSES = ("counted", "white", "border", "clump", "debris")
-"""Only the first are red cells that enter the percentages."""
-
 _LARGE = 1.3
 _CLUMP_SIZE = 2.2
 _LEAST_FOR_HUE = 10
@@ -24,7 +21,7 @@ def find_status(
     field: Array | None,
     cell_area: float | None,
 ) -> Array:
-    """Return one of `STATUSES` for each label from 0. `white` and `odd_hue` have an entry for each too."""
+    """Return the status of each label from 0. `white` and `odd_hue` have an entry for each too."""
     cells, count = outlines.cells, len(moments.area)
     hidden = outlines.share_against(cells, count)
     cut_off = on_edge(cells, count)

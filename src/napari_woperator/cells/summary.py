@@ -8,26 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_woperator.cells.categories import COLOURS, categories
 from napari_woperator.cells.settings import SHAPE_CLASSES
-from napari_woperator.cells.status import STATUSES
 
 Summary = dict[str, Any]
 
-CATEGORIES = (*SHAPE_CLASSES, *STATUSES[1:])
-"""Each object is in one: its shape class if it is counted, and otherwise its status."""
+_LEFT_OUT = [name for name in COLOURS if name not in SHAPE_CLASSES]
 
 _Z = NormalDist().inv_cdf(0.975)
-
-
-def categories(table: pd.DataFrame) -> pd.Series:
-    """Return each row's entry of `CATEGORIES`."""
-    return table["shape_class"].where(table["status"] == "counted", table["status"])
 
 
 def summarise_cells(table: pd.DataFrame) -> Summary:
     """Return the count of each category in a table of cells, and the elongated percentage of those counted."""
     counts = categories(table).value_counts()
-    return pool_summaries([{name: int(counts.get(name, 0)) for name in CATEGORIES}])
+    return pool_summaries([{name: int(counts.get(name, 0)) for name in COLOURS}])
 
 
 def pool_summaries(summaries: Sequence[Mapping[str, Any]]) -> Summary:
@@ -36,7 +30,7 @@ def pool_summaries(summaries: Sequence[Mapping[str, Any]]) -> Summary:
     Cells of one field resemble each other, so where the fields differ by more than chance the interval
     is that of a sample smaller by the design effect.
     """
-    counts = {name: sum(summary[name] for summary in summaries) for name in CATEGORIES}
+    counts = {name: sum(summary[name] for summary in summaries) for name in COLOURS}
     sizes = np.array([sum(summary[name] for name in SHAPE_CLASSES) for summary in summaries])
     total, fields = int(sizes.sum()), np.count_nonzero(sizes)
     share = low = high = math.nan
@@ -62,10 +56,10 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
     if summary["counted"]:
         said = (
             f"{summary['elongated_percent']:.1f}% elongated (95% interval {summary['elongated_low']:.1f} to "
-            f"{summary['elongated_high']:.1f}%) of {summary['counted']} red cell{'s' * (summary['counted'] > 1)}: "
+            f"{summary['elongated_high']:.1f}%) of {summary['counted']} red cell{'s' if summary['counted'] > 1 else ''}: "
             f"{', '.join(f'{summary[name]} {name}' for name in SHAPE_CLASSES)}."
         )
     else:
         said = "No whole red cells."
-    left_out = [f"{summary[name]} {name}" for name in STATUSES[1:] if summary[name]]
+    left_out = [f"{summary[name]} {name}" for name in _LEFT_OUT if summary[name]]
     return f"{said} Left out: {', '.join(left_out)}." if left_out else said

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from napari_woperator.base.errors import InputError
+from napari_woperator.base.files import PathLike, atomic_path
 from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_stack, full_scale, sample_pixels
 
 Colour = tuple[int, int, int]
@@ -73,3 +74,11 @@ def _outline(labels: Array, width: int) -> Array:
         marked[width:] |= differs
         marked[:-width] |= differs
     return outline
+
+
+def write_picture(path: PathLike, picture: Array) -> None:
+    """Write RGB uint8 as a PNG, atomically."""
+    from PIL import Image
+
+    with atomic_path(path) as partial:
+        Image.fromarray(picture).save(partial, "PNG", compress_level=1)

@@ -14,6 +14,8 @@ from napari_woperator.base.tiles import Region, grown, relative
 from napari_woperator.samples import outlines
 from napari_woperator.samples.outlines import Rng
 
+CLASS_NAMES = {1: "cytoplasm", 2: "nucleus", 3: "red cell"}
+
 _RED_CELL_MICROMETRES = 7.5
 _MAX_PIXELS = 50_000_000
 _TRIES = 12
@@ -39,6 +41,11 @@ class Smear:
     """``round``, ``elongated`` or ``other`` for each red cell's id."""
     pixel_size: float
     """In micrometres."""
+
+    @property
+    def classes(self) -> Array:
+        """One mask for all cells, with the values of `CLASS_NAMES`."""
+        return np.where(self.red_cells > 0, np.uint8(3), self.white_cells)
 
 
 def synthetic_smear(

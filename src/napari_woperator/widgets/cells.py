@@ -1,0 +1,124 @@
+"""The widget that counts, measures and classifies cells."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari import Viewer
+from napari.layers import Image, Labels, Layer
+from napari.utils.events import Event
+from qtpy.QtWidgets import QDoubleSpinBox
+
+from napari_woperator import cells
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import Array
+from napari_woperator.base.progress import portion
+from napari_woperator.segmenters import find_field, segment
+from napari_woperator.widgets import layers
+from napari_woperator.widgets.cells_folder import FolderCount
+from napari_woperator.widgets.cells_review import Review
+from napari_woperator.widgets.choosers import LayerChooser
+from napari_woperator.widgets.forms import SettingsForm
+from napari_woperator.widgets.jobs import Job
+from napari_woperator.widgets.panel import Panel, plain_label
+from napari_woperator.widgets.results import is_picture
+from napari_woperator.workflows.counting import DEFAULT_METHOD
+
+
+class CellsWidget(Panel):
+    """Turns a mask, or a photograph alone, into cells by class, a table and the elongated percentage."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer, "Choose an image, and its mask if you have one. Then count.")
+        self.image = LayerChooser(self.viewer, Image, none="None", accepts=is_picture)
+        self.mask = LayerChooser(self.viewer, Labels, Image, none="None: Otsu's threshold")
+        self.pixel_size = QDoubleSpinBox(decimals=4, maximum=1000, singleStep=0.01, suffix=" µm")
+        self.pixel_size.setSpecialValueText("From the image")
+        self.rule = SettingsForm(cells.ShapeRule)
+        self.splitting = SettingsForm(cells.SplitSettings)
+        self.count_button = self.button("Count cells", self.count, "Split the mask and measure each cell.")
+        self.review = Review(self)
+        self.folder = FolderCount(self, self._settings, self._typed_pixel_size)
+        self._arrange()
+        self.rule.changed.connect(self.guarded(self._apply_rule))
+        for layer in self.viewer.layers:
+            self.image.layer = layer
+        if isinstance(active := self.viewer.layers.selection.active, Labels) and active.visible:
+            self.mask.layer = active
+        else:
+            self.image.layer = active
+        self.viewer.layers.events.inserted.connect(self._on_layer_inserted)
+
+    def _arrange(self) -> None:
+        rows = self.rows
+        rows.add(plain_label("A research tool, not a diagnostic device."))
+        rows.add_row(
+            "Image", self.image, "The photograph. It gives the colours, the scale and the field's edge."
+        )
+        rows.add_row("Mask", self.mask, "Any segmentation of the image. A nucleus class marks white cells.")
+        folded = rows.add_folded("Shape rule and scale")
+        folded.add(self.rule)
+        folded.add_row("Pixel size", self.pixel_size, "The side of a pixel, for sizes in micrometres.")
+        folded.add(self.splitting)
+        rows.add_folded("A whole folder").add(self.folder)
+        rows.add(self.count_button)
+        rows.add(self.review)
+
+    def count(self) -> None:
+        """Count the chosen mask, or the chosen image after thresholding it."""
+        image, mask_layer = self.image.layer, self.mask.layer
+        image = None if image == mask_layer else image
+        source = mask_layer if image is None else image
+        if source is None:
+            raise InputError("Open or choose an image or a mask first.")
+        stack = None if image is None else layers.stack_of(image)
+        if mask_layer is None:
+            given = None
+        elif stack is None:
+            given = layers.labels_of(mask_layer)
+        else:
+            given = layers.labels_on(mask_layer, image, stack.shape[:-1])
+        settings = self._settings()
+        spacing, unit = self._scale_of(source)
+
+        def work(job: Job) -> tuple[Array, pd.DataFrame]:
+            field = None if stack is None else find_field(stack, channel_axis=-1)
+            mask = given
+            if mask is None:
+                mask = segment(stack, DEFAULT_METHOD, channel_axis=-1, progress=portion(job.progress, 0, 0.2))
+            report = portion(job.progress, 0.2, 1)
+            labels, table = cells.count_cells(
+                mask, stack, field=field, pixel_size=spacing, channel_axis=-1, progress=report, **settings
+            )
+            return labels, table.assign(unit=unit)
+
+        def done(result: tuple[Array, pd.DataFrame]) -> None:
+            self.review.show_cells(*result, source)
+            if isinstance(mask_layer, Labels) and mask_layer != self.review.layer:
+                mask_layer.visible = False  # its colours would mix with the categories'
+
+        self.run("Counting…", work, done, needs=[layer for layer in (image, mask_layer) if layer is not None])
+
+    def shut_down(self) -> None:
+        self.review.release_mouse()
+        super().shut_down()
+
+    def _settings(self) -> dict[str, Any]:
+        return self.rule.values() | self.splitting.values()
+
+    def _typed_pixel_size(self) -> float | None:
+        return float(self.pixel_size.value()) or None
+
+    def _scale_of(self, layer: Layer) -> tuple[tuple[float, float], str]:
+        rows, columns = layers.spacing_of(layer)
+        if micrometres := self._typed_pixel_size() or layers.pixel_size_of(layer):
+            return (rows / columns * micrometres, micrometres), "µm"
+        return (rows, columns), "px" if np.allclose([rows, columns], 1) else "layer units"
+
+    def _apply_rule(self) -> None:
+        self.review.set_rule(cells.ShapeRule.parse(**self.rule.values()))
+
+    def _on_layer_inserted(self, event: Event) -> None:
+        if self.image.layer is None:
+            self.image.refresh()
+            self.image.layer = event.value

@@ -1,0 +1,24 @@
+"""The viewer that ``woperator demo`` opens."""
+
+import napari
+from napari import Viewer
+from napari.layers import Layer
+
+from napari_woperator.samples.synthetic import CLASS_NAMES
+from napari_woperator.widgets.results import class_style, show_labels
+from napari_woperator.widgets.sample_data import smear_layers
+from napari_woperator.workflows.demo import Demo
+
+
+def show_demo(demo: Demo) -> None:
+    """Show the smear, its segmentation and the widgets, until the user closes the window."""
+    viewer = Viewer(title="W-operator demo")
+    image, *_ = [viewer.add_layer(Layer.create(*layer)) for layer in smear_layers(demo.smear)]
+    show_labels(viewer, demo.prediction, image, "segmented", **class_style(CLASS_NAMES))
+    viewer.window.add_plugin_dock_widget("napari-woperator", "Train and paint")
+    dock, counter = viewer.window.add_plugin_dock_widget(
+        "napari-woperator", "Count and classify cells", tabify=True
+    )
+    dock.raise_()
+    counter.count_button.click()
+    napari.run()
