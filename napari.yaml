@@ -67,5 +67,5 @@ contributions:
       display_name: Real blood smears (BCCD, downloads)
   readers:
     - command: napari-woperator.read_operator
-      filename_patterns: ["*.wop"]
+      filename_patterns: ["*.wop", "*.wopwork"]
       accepts_directories: false

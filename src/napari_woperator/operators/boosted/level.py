@@ -1,0 +1,79 @@
+"""One level: planes of the image and of the last level's scores, and the tables that read them."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from napari_woperator.base.archive import Arrays
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import Array
+from napari_woperator.base.tiles import Region, shape_of
+from napari_woperator.operators.boosted import tables
+from napari_woperator.operators.boosted.program import Planes, Program
+from napari_woperator.operators.model import stored
+from napari_woperator.operators.boosted.knobs import K
+
+
+class Level:
+    """With no tables, the wanted planes are themselves the scores: that is how scores are smoothed."""
+
+    def __init__(self, program: Program, features: Array, thresholds: Array, entries: Array) -> None:
+        self.program = program
+        self.features = features
+        """(tables, DEPTH): which of the program's wanted planes gives each bit."""
+        self.thresholds = thresholds
+        self.entries = entries
+        """(tables, 2**DEPTH, classes): what each table adds to each class's log-odds."""
+        self._words = tables.packed(entries)
+
+    @classmethod
+    def without_tables(cls, program: Program) -> Self:
+        """Return the level whose scores are the program's wanted planes."""
+        bits = np.empty((0, tables.DEPTH), np.int32)
+        return cls(program, bits, bits.astype(np.uint8), np.empty((0, 1 << tables.DEPTH, len(program.wanted)), np.uint8))
+
+    def pruned(self) -> "Level":
+        """Return the level without the planes that no table reads."""
+        used, features = np.unique(self.features, return_inverse=True)
+        return Level(self.program.only(used), features.astype(np.int32), self.thresholds, self.entries)
+
+    def scores(self, layers: list[Array], region: Region) -> Array:
+        """Return (classes, rows, columns) on a region of the channels and the last level's scores."""
+        return self.read(self.program.run(layers, region))
+
+    def read(self, planes: Planes) -> Array:
+        """Return the scores from planes that are already there."""
+        classes = self.entries.shape[2]
+        if len(self.entries) == 0:
+            return np.stack([planes[label] for label in range(classes)])
+        scores = np.empty((classes, *planes.shape), np.uint8)
+        tables.add_tables(planes.memory, planes.starts[self.features], self.thresholds, self._words, planes.stride, scores, int(64*K["settled"]))
+        return scores
+
+    def to_arrays(self, number: int) -> Arrays:
+        """Return the arrays of the level with this number."""
+        return {
+            f"steps-{number}": self.program.steps,
+            f"planes-{number}": self.program.wanted,
+            f"features-{number}": self.features,
+            f"thresholds-{number}": self.thresholds,
+            f"entries-{number}": self.entries,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, number: int, channels: int, classes: int) -> Self:
+        """Rebuild and check the level with this number."""
+        program = Program.checked(
+            channels + (classes if number else 0),
+            stored(arrays, f"steps-{number}", np.int32, None, 6),
+            stored(arrays, f"planes-{number}", np.int32, None),
+        )
+        features = stored(arrays, f"features-{number}", np.int32, None, tables.DEPTH)
+        count = len(features)
+        if count % tables.GROUP or count > tables.MAX_TABLES or (count == 0 and len(program.wanted) != classes):
+            raise InputError("one of its levels has a wrong number of tables")
+        if np.any((features < 0) | (features >= len(program.wanted))):
+            raise InputError("one of its indices points outside its planes")
+        thresholds = stored(arrays, f"thresholds-{number}", np.uint8, count, tables.DEPTH)
+        return cls(program, features, thresholds, stored(arrays, f"entries-{number}", np.uint8, count, 1 << tables.DEPTH, classes))

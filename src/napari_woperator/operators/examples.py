@@ -1,0 +1,167 @@
+"""Checking the user's images and labels, and cutting them into the patches that learners read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import (
+    MAX_CHANNELS,
+    AnyArray,
+    Array,
+    ChannelAxis,
+    as_array,
+    as_stack,
+    in_memory,
+)
+from napari_woperator.base.masks import unify_masks
+from napari_woperator.base.threads import thread_map
+from napari_woperator.base.tiles import Region, tiles, whole
+from napari_woperator.operators.cache import PlaneCache
+from napari_woperator.operators.lighting import Light
+from napari_woperator.operators.source import Source, is_grey, sources_of, with_channels
+
+MAX_CLASSES = 32
+UNLABELLED = 255
+
+_PATCH_SIDE = 1024
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A labelled part of a plane."""
+
+    source: Source
+    region: Region
+    classes: Array
+    """The class index of each pixel of the region, or `UNLABELLED`."""
+    counts: Array
+    """How many pixels each class has."""
+    sparse: bool
+
+
+@dataclass(frozen=True)
+class Examples:
+    """All that a learner learns from."""
+
+    patches: list[Patch]
+    values: tuple[int, ...]
+    """The label value of each class index; the first is the background's 0."""
+    channels: int
+
+    @property
+    def sources(self) -> list[Source]:
+        """The planes that hold labels."""
+        return list(dict.fromkeys(patch.source for patch in self.patches))
+
+    def lights(self) -> list[Light]:
+        """Return the statistics of each plane."""
+        return thread_map(lambda source: source.light, self.sources)
+
+
+def gather_examples(
+    images: Sequence[AnyArray],
+    labels: Sequence[AnyArray],
+    sparse: Sequence[bool],
+    names: Sequence[str],
+    *,
+    channel_axis: ChannelAxis,
+    cache: PlaneCache | None,
+    **mask_options: Any,
+) -> Examples:
+    """Pair images with labels. Of a lazy image no more than a sample is read here."""
+    masks = [as_array(mask) for mask in labels]
+    stacks = [_stack_for(*pair, channel_axis) for pair in zip(images, masks, names, strict=True)]
+    channels = 1 if all(map(is_grey, stacks)) else max(stack.shape[-1] for stack in stacks)
+    stacks = [
+        with_channels(stack, channels, name, "another training image has")
+        for stack, name in zip(stacks, names, strict=True)
+    ]
+    dense = [number for number, strokes in enumerate(sparse) if not strokes]
+    complete = [in_memory(masks[n], "Training on a complete mask", pixels=masks[n].size // 4) for n in dense]
+    for number, mask in zip(dense, unify_masks(complete, **mask_options) if dense else [], strict=True):
+        masks[number] = mask
+
+    pieces = []
+    for image, stack, mask, strokes, name in zip(images, stacks, masks, sparse, names, strict=True):
+        if mask.shape != stack.shape[:-1]:
+            raise _size_error(name, stack.shape[:-1], mask.shape)
+        for index, source in sources_of(image, stack, cache):
+            pieces += [(source, *piece, strokes) for piece in _labelled_parts(mask[index], strokes)]
+    found = [_distinct(part) for _, _, part, _ in pieces]
+    values = _class_values(found, [strokes for *_, strokes in pieces], any(sparse))
+    patches = thread_map(lambda piece: _patch(*piece, values), pieces)
+    return Examples(patches, values, channels)
+
+
+def _stack_for(image: AnyArray, mask: AnyArray, name: str, channel_axis: ChannelAxis) -> AnyArray:
+    """Return the image as a stack whose planes fit the mask, which tells where the channels are."""
+    array = as_array(image)
+    stack = as_stack(array, channel_axis)
+    shapes = [mask.shape, mask.shape[:-1]] if mask.ndim > 2 and mask.shape[-1] <= 4 else [mask.shape]
+    if stack.shape[:-1] in shapes:
+        return stack
+    if channel_axis == "auto":
+        if array.shape == mask.shape:
+            return as_stack(array, None)
+        for axis in reversed(range(array.ndim)):
+            if array.shape[:axis] + array.shape[axis + 1 :] in shapes and array.shape[axis] <= MAX_CHANNELS:
+                return as_stack(array, axis)
+    raise _size_error(name, stack.shape[:-1], shapes[-1])
+
+
+def _size_error(name: str, image: tuple[int, ...], mask: tuple[int, ...]) -> InputError:
+    hint = " They fit only the other way round: one of them is rotated." if image == mask[::-1] else ""
+    image_size, mask_size = ("×".join(map(str, shape)) for shape in (image, mask))
+    return InputError(f"{name} is {image_size} pixels (rows×columns), but its labels are {mask_size}.{hint}")
+
+
+def _labelled_parts(mask: AnyArray, sparse: bool) -> Iterator[tuple[Region, Array]]:
+    for tile in tiles(whole(mask.shape), _PATCH_SIDE, _PATCH_SIDE):
+        part = np.asarray(mask[tile])
+        if not sparse:
+            yield tile, part
+        elif len(rows := np.flatnonzero(part.any(axis=1))):
+            part = part[rows[0] : rows[-1] + 1]
+            columns = np.flatnonzero(part.any(axis=0))
+            down, across = (
+                slice(span.start + int(painted[0]), span.start + int(painted[-1]) + 1)
+                for span, painted in zip(tile, (rows, columns), strict=True)
+            )
+            yield (down, across), part[:, columns[0] : columns[-1] + 1].copy()
+
+
+def _distinct(labels: Array) -> Array:
+    # Labels come in runs, so the first of each run is all that needs sorting.
+    flat = labels.ravel()
+    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
+
+
+def _class_values(found: Sequence[Array], sparse: Sequence[bool], any_strokes: bool) -> tuple[int, ...]:
+    present: set[int] = set()
+    for values, strokes in zip(found, sparse, strict=True):
+        if not np.all((values >= 0) & (values < 2**32) & (values == np.round(values))):
+            raise InputError("Labels must be whole numbers from 0 up.")
+        present |= {0 if strokes and value == 1 else int(value) for value in values if value or not strokes}
+    if len(present) < 2:
+        state = "Only one class is labelled" if present else "Nothing is labelled"
+        if any_strokes:
+            raise InputError(f"{state}. Paint some background with label 1 and some cells with label 2.")
+        raise InputError(f"{state}. Paint the cells in the mask with a value above 0, and leave the background 0.")
+    if len(present | {0}) > MAX_CLASSES:
+        raise InputError(f"The labels hold {len(present | {0})} classes; the limit is {MAX_CLASSES}.")
+    return tuple(sorted(present | {0}))
+
+
+def _patch(source: Source, region: Region, labels: Array, sparse: bool, values: tuple[int, ...]) -> Patch:
+    classes = np.full(labels.shape, UNLABELLED, np.uint8)
+    counts = np.zeros(len(values), np.int64)
+    for index, value in enumerate(values):
+        if sparse and value == 1:
+            continue
+        member = labels == (1 if sparse and value == 0 else value)
+        np.putmask(classes, member, index)
+        counts[index] = np.count_nonzero(member)
+    return Patch(source, region, classes, counts, sparse)

@@ -1,0 +1,41 @@
+"""The header of a ``.wop`` file: all that an operator holds besides its tables."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from napari_woperator.base.archive import Archive
+from napari_woperator.base.images import MAX_CHANNELS
+from napari_woperator.operators.encoding import Encoding
+from napari_woperator.operators.examples import MAX_CLASSES
+
+WOP = Archive("W-operator", version=1, max_bytes=2 << 30)
+
+
+class Header(BaseModel):
+    """See ``docs/operator-format.md``."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    learner: str
+    settings: dict[str, Any]
+    channels: Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
+    values: Annotated[
+        tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=2, max_length=MAX_CLASSES)
+    ]
+    names: tuple[str, ...]
+    encoding: Encoding
+    pixel_size: Annotated[float, Field(gt=0)] | None
+    sources: tuple[str, ...]
+    labelled_pixels: tuple[Annotated[int, Field(ge=0)], ...]
+    stains: tuple[tuple[Annotated[float, Field(ge=-1, le=1)], ...], ...]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.values != tuple(sorted({0, *self.values})):
+            raise ValueError("values must rise from 0")
+        if not len(self.values) == len(self.names) == len(self.labelled_pixels):
+            raise ValueError("each class needs a name and a count")
+        if any(len(stain) != self.channels for stain in self.stains):
+            raise ValueError("a stain needs a number for each channel")
+        return self

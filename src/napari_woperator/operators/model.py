@@ -1,0 +1,65 @@
+"""What a learner must provide."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+from napari_woperator.base import settings
+from napari_woperator.base.archive import Arrays
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import Array
+from napari_woperator.base.progress import Progress
+from napari_woperator.base.tiles import Region
+from napari_woperator.operators.cache import Remember
+from napari_woperator.operators.encoding import Encoding
+from napari_woperator.operators.examples import Examples
+
+
+class Model(ABC):
+    """The characteristic function of a W-operator: from a window of codes to a score for each class."""
+
+    Settings: ClassVar[type[settings.Settings]]
+    likelihood: ClassVar[Array]
+    """For each 8-bit score, the class's probability up to a common factor."""
+
+    margin: int
+    """How many pixels the window reaches from its centre."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, examples: Examples, settings: Any, progress: Progress) -> tuple[Self, Encoding]:
+        """Learn from the examples, and say how pixels must be encoded for the result."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Arrays, settings: Any, channels: int, classes: int) -> Self:
+        """Rebuild from `to_arrays`. Kernels check no bounds, so this refuses whatever could leave them."""
+
+    @abstractmethod
+    def to_arrays(self) -> Arrays:
+        """Return all that was learned."""
+
+    @abstractmethod
+    def scores(self, codes: Array, region: Region, progress: Progress, remember: Remember) -> Array:
+        """Return uint8 (classes, rows, columns) for a region of (channels, rows, columns) codes.
+
+        The first of the highest scores names the class. `codes` ends a margin from the region or at the
+        image's edge.
+        """
+
+    def seen(self, codes: Array, region: Region) -> float:
+        """Return how many of the region's pixels show a configuration that training saw."""
+        raise InputError("Only the table learner keeps the configurations that it has seen.")
+
+
+def stored(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array:
+    """Return a loaded array if it has this type and shape, in which ``None`` is any length."""
+    array = arrays.get(name)
+    if (
+        array is None
+        or array.dtype != dtype
+        or not array.flags.c_contiguous
+        or array.ndim != len(shape)
+        or any(wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True))
+    ):
+        raise InputError(f"its array {name} is missing or has the wrong form")
+    return array

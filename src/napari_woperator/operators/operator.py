@@ -1,0 +1,191 @@
+"""A trained W-operator."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.files import PathLike
+from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_stack, is_lazy
+from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.settings import Settings
+from napari_woperator.operators.cache import PlaneCache
+from napari_woperator.operators.header import WOP, Header
+from napari_woperator.operators.lazy import LazyResult
+from napari_woperator.operators.learners import learner_named
+from napari_woperator.operators.model import Model
+from napari_woperator.operators.source import sources_of, with_channels
+from napari_woperator.operators.stain import is_unfamiliar, measure_stain
+from napari_woperator.operators.view import PlaneView
+
+MAX_ZOOM = 8
+_SAME_SIZE_TOLERANCE = 0.05
+
+
+class Operator:
+    """Gives each pixel a class from what a window around it shows. Made by `train` or `load`."""
+
+    def __init__(self, header: Header, model: Model) -> None:
+        self._header = header
+        self._model = model
+        self._values = np.array(header.values, np.min_scalar_type(header.values[-1]))
+        self.learner = header.learner
+        self.settings: Settings = model.Settings.parse(**header.settings)
+        self.channels = header.channels
+        self.values = header.values
+        """The label value of each class, in the order of `probabilities`. The first is the background's 0."""
+        self.class_names = dict(zip(header.values, header.names, strict=True))
+        self.margin = model.margin
+        """How many pixels the window reaches from its centre."""
+        self.pixel_size = header.pixel_size
+        """The training images' pixel size in micrometres, if it was known."""
+        self.sources = header.sources
+        """The names of the training images."""
+
+    def __repr__(self) -> str:
+        return f"<Operator: {self.describe()}>"
+
+    def describe(self) -> str:
+        """Return a sentence on what the operator is."""
+        kind = {1: "grey", 3: "colour"}.get(self.channels, f"{self.channels}-channel")
+        images = "1 image" if len(self.sources) == 1 else f"{len(self.sources)} images"
+        return (
+            f"A {self.learner} operator for {kind} images, trained on {images}, "
+            f"with the classes {', '.join(self.class_names.values())}."
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest that differs between operators and survives saving."""
+        digest = hashlib.sha256(self._header.model_dump_json().encode())
+        for array in self._model.to_arrays().values():
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def apply(
+        self,
+        image: AnyArray,
+        *,
+        channel_axis: ChannelAxis = "auto",
+        pixel_size: float | None = None,
+        progress: Progress = silent,
+    ) -> AnyArray:
+        """Return the class of each pixel, as the training labels' own values.
+
+        Each plane of a stack is segmented by itself. A dask or zarr image gives a dask array. If both
+        `pixel_size` (micrometres) and the operator's are known and differ, the image is resampled.
+        """
+        return self._map(PlaneView.labels, (), self._values.dtype, image, channel_axis, pixel_size, progress)
+
+    def probabilities(
+        self,
+        image: AnyArray,
+        *,
+        channel_axis: ChannelAxis = "auto",
+        pixel_size: float | None = None,
+        progress: Progress = silent,
+    ) -> AnyArray:
+        """Like `apply`, but return float32 with a last axis that holds the probability of each of `values`."""
+        dtype, classes = np.dtype(np.float32), self._values.shape
+        return self._map(PlaneView.probabilities, classes, dtype, image, channel_axis, pixel_size, progress)
+
+    def on(
+        self,
+        plane: AnyArray,
+        *,
+        channel_axis: ChannelAxis = "auto",
+        pixel_size: float | None = None,
+        cache: PlaneCache | None = None,
+    ) -> PlaneView:
+        """Return a view whose ``labels(region)`` and ``probabilities(region)`` read only that part of a plane."""
+        shape, views = self._views(plane, channel_axis, pixel_size, cache)
+        if len(shape) > 2:
+            raise InputError(f"Expected one plane, but got a stack of shape {shape}.")
+        return views[()]
+
+    def seen_share(self, image: AnyArray, *, channel_axis: ChannelAxis = "auto") -> float:
+        """Return the share of the image's configurations that a table operator saw in training."""
+        shape, views = self._views(image, channel_axis)
+        return sum(view.seen() for view in views.values()) / math.prod(shape)
+
+    def unfamiliarity(self, image: AnyArray, *, channel_axis: ChannelAxis = "auto") -> str | None:
+        """Return a sentence if the image's stain, on its first plane, is unlike that of every training image."""
+        first = next(iter(self._views(image, channel_axis)[1].values()))
+        if not is_unfamiliar(measure_stain(first.source), self._header.stains):
+            return None
+        return (
+            "The stain differs from that of the training images, so the result may be poor: "
+            "add a few strokes on this image and train again."
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write a ``.wop`` file, atomically."""
+        WOP.write(path, self._header, self._model.to_arrays())
+
+    def _views(
+        self,
+        image: AnyArray,
+        channel_axis: ChannelAxis,
+        pixel_size: float | None = None,
+        cache: PlaneCache | None = None,
+    ) -> tuple[tuple[int, ...], dict[tuple[int, ...], PlaneView]]:
+        stack = as_stack(image, channel_axis, channels=self.channels)
+        stack = with_channels(stack, self.channels, "The image", "the operator was trained on")
+        zoom = self._zoom(pixel_size)
+        return stack.shape[:-1], {
+            index: PlaneView(source, self._model, self._header.encoding, self._values, zoom)
+            for index, source in sources_of(image, stack, cache)
+        }
+
+    def _zoom(self, pixel_size: float | None) -> float:
+        if checked_pixel_size(pixel_size) is None or pixel_size is None or self.pixel_size is None:
+            return 1
+        zoom = pixel_size / self.pixel_size
+        if not 1 / MAX_ZOOM <= zoom <= MAX_ZOOM:
+            raise InputError(
+                f"The image has pixels of {pixel_size:g} µm and the operator was trained on {self.pixel_size:g} µm, "
+                f"more than {MAX_ZOOM} times apart. Check the pixel size, or train at this magnification."
+            )
+        return 1 if abs(zoom - 1) < _SAME_SIZE_TOLERANCE else zoom
+
+    def _map(
+        self,
+        compute: Callable[..., Array],
+        last_axes: tuple[int, ...],
+        dtype: np.dtype[Any],
+        image: AnyArray,
+        channel_axis: ChannelAxis,
+        pixel_size: float | None,
+        progress: Progress,
+    ) -> AnyArray:
+        shape, views = self._views(image, channel_axis, pixel_size)
+        if is_lazy(image):
+            return LazyResult(views, compute, shape[:-2], (*shape, *last_axes), dtype).to_dask()
+        if len(shape) == 2:
+            return compute(views[()], None, progress)
+        result = np.empty((*shape, *last_axes), dtype)
+        for done, (index, view) in enumerate(views.items()):
+            result[index] = compute(view, None, portion(progress, done / len(views), (done + 1) / len(views)))
+        return result
+
+
+def checked_pixel_size(pixel_size: float | None) -> float | None:
+    """Return a pixel size that is unknown or positive, and refuse any other."""
+    if pixel_size is not None and not 0 < pixel_size < math.inf:
+        raise InputError(f"The pixel size must be a positive number of micrometres, not {pixel_size}.")
+    return pixel_size
+
+
+def load(path: PathLike) -> Operator:
+    """Read a ``.wop`` file. It holds data only, and all of it is checked before use."""
+    header, arrays = WOP.read(path, Header)
+    try:
+        learner = learner_named(header.learner)
+        settings = learner.Settings.parse(**header.settings)
+        return Operator(header, learner.from_arrays(arrays, settings, header.channels, len(header.values)))
+    except InputError as error:
+        raise WOP.refusal(path, str(error)) from None

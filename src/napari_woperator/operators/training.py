@@ -1,0 +1,98 @@
+"""Training an operator."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from napari_woperator.base.errors import InputError
+from napari_woperator.base.images import AnyArray, ChannelAxis
+from napari_woperator.base.progress import Progress, silent
+from napari_woperator.base.threads import thread_map
+from napari_woperator.operators.cache import PlaneCache
+from napari_woperator.operators.examples import gather_examples
+from napari_woperator.operators.header import Header
+from napari_woperator.operators.learners import learner_named
+from napari_woperator.operators.operator import Operator, checked_pixel_size
+from napari_woperator.operators.stain import measure_stain
+
+
+def train(
+    images: AnyArray | Sequence[AnyArray],
+    labels: AnyArray | Sequence[AnyArray],
+    *,
+    learner: str = "boosted",
+    sparse: bool | Sequence[bool] = False,
+    classes: Sequence[int] | None = None,
+    background: Any = None,
+    class_names: Mapping[int, str] | None = None,
+    sources: Sequence[str] | None = None,
+    pixel_size: float | None = None,
+    channel_axis: ChannelAxis = "auto",
+    cache: PlaneCache | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Operator:
+    """Learn a W-operator. The same input gives the same operator, with any number of threads.
+
+    Parameters
+    ----------
+    images, labels
+        One array or a list of each. In a complete mask 0 is background.
+    learner
+        A name in `LEARNERS`; `settings` are the fields of its ``Settings``.
+    sparse
+        Whether labels are strokes, for all images or for each. In strokes 0 is unlabelled, 1 is background
+        and comes out as 0, and 2 and up are classes.
+    classes, background
+        The class values and the background of complete masks, where they should not be inferred.
+    class_names
+        A name for each output value.
+    sources
+        A name for each image, for messages and for the operator's record.
+    pixel_size
+        The images' pixel size in micrometres.
+    cache
+        Keeps lighting estimates and planes between calls on the same image objects.
+    """
+    model_type = learner_named(learner)
+    chosen = model_type.Settings.parse(**settings)
+    checked_pixel_size(pixel_size)
+    images, labels = (list(given) if isinstance(given, list | tuple) else [given] for given in (images, labels))
+    if not images:
+        raise InputError("There are no images to train on.")
+    strokes = [bool(sparse)] * len(images) if np.ndim(sparse) == 0 else list(np.array(sparse, bool))
+    names = list(sources or (f"Image {number + 1}" for number in range(len(images))))
+    for what, given in (("label arrays", labels), ("values of sparse", strokes), ("sources", names)):
+        if len(given) != len(images):
+            raise InputError(f"There are {len(images)} images but {len(given)} {what}; give one for each image.")
+
+    progress(0)
+    examples = gather_examples(
+        images, labels, strokes, names, channel_axis=channel_axis, cache=cache, classes=classes, background=background
+    )
+    model, encoding = model_type.fit(examples, chosen, progress)
+    stains = thread_map(lambda source: source.remember("stain", partial(measure_stain, source)), examples.sources)
+    named = {0: "background", **(class_names or {})}
+    header = Header(
+        learner=learner,
+        settings=chosen.model_dump(mode="json"),
+        channels=examples.channels,
+        values=examples.values,
+        names=tuple(str(named.get(value, f"class {value}")) for value in examples.values),
+        encoding=encoding,
+        pixel_size=pixel_size,
+        sources=tuple(map(str, names)),
+        labelled_pixels=np.sum([patch.counts for patch in examples.patches], axis=0).tolist(),
+        stains=tuple(sorted(set(stains) - {()})),
+    )
+    progress(1)
+    return Operator(header, model)
+
+
+def warm_up() -> None:
+    """Compile the default learner's kernels, or load them from the cache, so that the first stroke is quick."""
+    image = np.full((16, 16, 3), 200, np.uint8)
+    image[4:12, 4:12] = 90, 40, 120
+    train(image, 1 + (image[..., 0] < 200), sparse=True).probabilities(image)
