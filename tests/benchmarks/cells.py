@@ -84,11 +84,16 @@ def cross_validated(truth, measures):
     return found
 
 
+def true_cells(path):
+    """Some of these masks are sprinkled with specks, which are no cells."""
+    return morphology.remove_small_objects(ndimage.label(wop.read_mask(path))[0], max_size=100)
+
+
 def splitting():
     rows = []
     for name, pipeline in PIPELINES.items():
         scores = [
-            wop.evaluate(ndimage.label(wop.read_mask(path))[0], pipeline(wop.read_image(image))).object_f1
+            wop.evaluate(true_cells(path), pipeline(wop.read_image(image))).object_f1
             for path in sorted((DATA / "bbbc041" / "test" / "masks").iterdir())
             for image in [path.parents[1] / "images" / path.name]
         ]

@@ -143,7 +143,7 @@ def test_a_stack_names_each_cells_plane():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(wop.InputError, match="20 × 30.*160 × 240"):
+    with pytest.raises(wop.InputError, match=r"20 × 30.*160 × 240"):
         wop.measure_cells(NEIGHBOURS, np.zeros((20, 30, 3)))
     for size in (0, -1, np.nan, "big", (1, 100)):
         with pytest.raises(wop.InputError, match="pixel_size"):

@@ -36,8 +36,12 @@ def test_photographs_become_tables_overlays_and_a_summary(folder, capsys):
     assert np.unique(wop.read_mask("out/a_labels.tif")).tolist() == [0, *table["label"]]
     assert wop.read_image("out/patient é/b_overlay.png").shape == SMEAR.image.shape
     assert summary()["scope"].to_dict() == {
-        "'=1+1.png": "image", "a.png": "image", "patient é/b.JPG": "image", "patient é": "folder", "in": "all",
-    }  # fmt: skip
+        "'=1+1.png": "image",
+        "a.png": "image",
+        "patient é/b.JPG": "image",
+        "patient é": "folder",
+        "in": "all",
+    }
     assert summary().loc["a.png", "elongated"] == (counted["shape_class"] == "elongated").sum() > 1
     assert summary().loc["in", "counted"] == summary().query("scope == 'image'")["counted"].sum()
     assert "% elongated (95% interval" in capsys.readouterr().out

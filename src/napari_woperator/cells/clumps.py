@@ -29,7 +29,8 @@ def split_clumps(
     cut_off = on_edge(parts, len(moments.area))
     typical = typical or typical_area(moments, cut_off)
     if typical >= _LEAST_TYPICAL_PIXELS:
-        parts = _rejoin_fragments(parts, moments.area / typical, cut_off)
+        # What is small only because the edge cuts it off is no fragment, unless it is an arc of a rim.
+        parts = _rejoin_fragments(parts, moments.area / typical, cut_off & (moments.irregularity < 0.16))
         close_open_rings(parts, typical)
         _cut_overlaps(parts, typical, portion(progress, 0.5, 1))
     return parts, typical

@@ -3,7 +3,8 @@
 import numpy as np
 
 from napari_woperator.base.images import Array
-from napari_woperator.cells.regions import Contacts, Moments, on_edge
+from napari_woperator.cells.outlines import Outlines
+from napari_woperator.cells.regions import Moments, on_edge
 
 _SPECK = 0.25
 """Platelets and dirt have less than this share of a typical cell's area."""
@@ -23,12 +24,16 @@ def _is_rod(labels: Array, moments: Moments, typical: float | Array) -> Array:
     height, width = labels.shape
     rim = [np.arange(width), np.arange(width) + labels.size - width]
     rim += [np.arange(height) * width, np.arange(height) * width + width - 1]
-    cuts = np.concatenate([*Contacts.of(labels).sides, *rim])
-    owner = labels.ravel()[cuts]
+    outlines = Outlines.of(labels)
+    pixels = np.concatenate([outlines.inner, *rim])
+    is_cut = np.append(labels.ravel()[outlines.outer] > 0, np.ones(2 * (height + width), bool))
+    owner = labels.ravel()[pixels]
+    rows, columns = np.divmod(pixels, width)
+    offsets = (rows + 1j * columns - moments.centre[owner]) * moments.axis[owner].conj()
     length = np.sqrt(moments.area * moments.elongation)
-    breadth = length / moments.elongation
-    rows, columns = np.divmod(cuts, width)
-    along = ((rows + 1j * columns - moments.centre[owner]) * moments.axis[owner].conj()).real
-    ends = [np.bincount(owner[sign * along > 0.3 * length[owner]], minlength=len(length)) for sign in (1, -1)]
-    slender = (moments.elongation > 1.3) & (breadth < 0.7 * np.sqrt(typical))
-    return np.asarray(slender & (np.minimum(*ends) > 0.7 * breadth))
+    far = is_cut & (np.abs(offsets.real) > 0.3 * length[owner])
+    ends = [np.bincount(owner[far & (sign * offsets.real > 0)], minlength=len(length)) for sign in (1, -1)]
+    bulge = np.zeros(len(length))
+    np.maximum.at(bulge, owner, np.abs(offsets.imag))
+    slender = (moments.elongation > 1.3) & (bulge < 0.45 * np.sqrt(typical))
+    return np.asarray(slender & (np.minimum(*ends) > 0.7 * length / moments.elongation))

@@ -96,7 +96,8 @@ def checked_spacing(pixel_size: PixelSize) -> Array:
     usable = spacing.dtype.kind in "iuf" and spacing.shape in ((), (2,)) and np.isfinite(spacing).all()
     if not usable or spacing.min() <= 0 or spacing.max() > _MAX_ASPECT * spacing.min():
         raise InputError(
-            f"pixel_size must be a positive number, or two within a factor of {_MAX_ASPECT}, not {pixel_size}."
+            f"pixel_size must be a positive number, or two within {_MAX_ASPECT}× of each other, "
+            f"not {pixel_size}."
         )
     return np.broadcast_to(spacing.astype(float), 2)
 

@@ -23,8 +23,7 @@ def fill_pallor(mask: Array) -> Array:
     if not enclosed.any():
         return mask
     moments = Moments.of(holes)
-    parts = part_at_necks(mask | (enclosed & (moments.irregularity < 0.2))[holes])
-    typical = typical_area(Moments.of(parts), on_edge(parts, parts.max() + 1))
+    typical = _rough_area(mask | (enclosed & (moments.irregularity < 0.2))[holes])
     size = moments.area / typical
     enclosed &= size < 1.1
     # A gap between cells has cusps, unless it is so small that blur has rounded them.
@@ -33,6 +32,14 @@ def fill_pallor(mask: Array) -> Array:
     unsure = np.flatnonzero(enclosed & ~pallor)
     pallor[unsure] = _thinly_walled(mask, moments.centre[unsure], typical)
     return np.asarray(mask | pallor[holes])
+
+
+def _rough_area(mask: Array) -> float:
+    """Estimate a typical cell's area, on a coarser grid where the cells are large enough to bear it."""
+    run = 2 * np.count_nonzero(mask) / max(np.count_nonzero(mask[:, 1:] != mask[:, :-1]), 1)
+    step = max(int(min(run / 8, np.sqrt(mask.size) / 500)), 1)
+    parts = part_at_necks(mask[::step, ::step])
+    return step**2 * typical_area(Moments.of(parts), on_edge(parts, parts.max() + 1)) or 1.0
 
 
 def _thinly_walled(mask: Array, centres: Array, typical: float) -> Array:

@@ -65,15 +65,20 @@ class Moments:
 def _sum_powers(labels: Array, count: int) -> Array:
     sums = np.zeros((count, 6))
     for row in range(labels.shape[0]):
-        for column in range(labels.shape[1]):
-            label = labels[row, column]
+        start = 0
+        for stop in range(1, labels.shape[1] + 1):
+            label = labels[row, start]
+            if stop < labels.shape[1] and labels[row, stop] == label:
+                continue
             if label > 0:
-                sums[label, 0] += 1
-                sums[label, 1] += row
-                sums[label, 2] += column
-                sums[label, 3] += row * row
-                sums[label, 4] += row * column
-                sums[label, 5] += column * column
+                length, middle = stop - start, (start + stop - 1) / 2
+                sums[label, 0] += length
+                sums[label, 1] += length * row
+                sums[label, 2] += length * middle
+                sums[label, 3] += length * row * row
+                sums[label, 4] += length * row * middle
+                sums[label, 5] += length * (middle * middle + (length * length - 1) / 12)
+            start = stop
     return sums
 
 
@@ -100,9 +105,10 @@ class Contacts:
     def of(cls, labels: Array) -> "Contacts":
         """Find them. The background touches nothing."""
         one, other = borders(labels)
-        ends = np.sort([labels.ravel()[one], labels.ravel()[other]], axis=0).astype(np.int64)
-        inner = ends[0] > 0
-        keys, pair_of = np.unique(ends[0, inner] << 32 | ends[1, inner], return_inverse=True)
+        first, second = labels.ravel()[one], labels.ravel()[other]
+        inner = (first > 0) & (second > 0)
+        low, high = np.minimum(first, second)[inner], np.maximum(first, second)[inner]
+        keys, pair_of = np.unique(low.astype(np.int64) << 32 | high, return_inverse=True)
         return cls(np.column_stack(np.divmod(keys, 1 << 32)), pair_of, (one[inner], other[inner]))
 
     @property

@@ -85,8 +85,11 @@ class CellMask:
             moments = Moments.of(parts)
             kept = moments.area > 0
             parts = renumbered(parts, kept if keep_debris else kept & ~find_debris(parts, moments, typical))
-            own = (parts > 0) & ((cells[index] == 0) | (self.kinds[index] == value))
-            np.add(parts, count, out=cells[index], where=own)
+            if count:
+                own = (parts > 0) & ((cells[index] == 0) | (self.kinds[index] == value))
+                np.add(parts, count, out=cells[index], where=own)
+            else:
+                cells[index] = parts
             count += int(parts.max())
         progress(1)
         return cells

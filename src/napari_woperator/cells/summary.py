@@ -19,7 +19,7 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def summarise_cells(table: pd.DataFrame) -> Summary:
-    """Return the count of each category in a table of cells, and the elongated percentage of those counted."""
+    """Return the count of each category, and the elongated percentage of the cells that are counted."""
     counts = categories(table).value_counts()
     return pool_summaries([{name: int(counts.get(name, 0)) for name in COLOURS}])
 
@@ -53,10 +53,10 @@ def _wilson(share: float, size: float) -> tuple[float, float]:
 
 def describe_summary(summary: Mapping[str, Any]) -> str:
     """Return a summary as sentences."""
-    if summary["counted"]:
+    if total := summary["counted"]:
         said = (
             f"{summary['elongated_percent']:.1f}% elongated (95% interval {summary['elongated_low']:.1f} to "
-            f"{summary['elongated_high']:.1f}%) of {summary['counted']} red cell{'s' if summary['counted'] > 1 else ''}: "
+            f"{summary['elongated_high']:.1f}%) of {total} red cell{'s' if total > 1 else ''}: "
             f"{', '.join(f'{summary[name]} {name}' for name in SHAPE_CLASSES)}."
         )
     else:

@@ -6,7 +6,8 @@ from pathlib import Path
 from napari_woperator.base.errors import InputError
 
 CREDIT = (
-    "BCCD images by Mohamed and Far (2012); masks as published by Banik et al. at github.com/ParthaPratimBanik/"
+    "BCCD images by Mohamed and Far (2012); masks as published by Banik et al. at "
+    "github.com/ParthaPratimBanik/"
     "An-Automatic-Nucleus-Segmentation-and-CNN-Model-based-Classification-Method-of-White-Blood-Cell. "
     "MIT licence."
 )

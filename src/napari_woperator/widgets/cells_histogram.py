@@ -59,7 +59,11 @@ class Histogram(Rows):
             # Values that differ by rounding alone cannot be binned.
             low, high = shown[name].min(), shown[name].max()
             axes.hist(
-                list(groups.values()), _BINS, (low, max(high, low * 1.01 + 0.01)), stacked=True, color=colours
+                list(groups.values()),
+                bins=_BINS,
+                range=(low, max(high, low * 1.01 + 0.01)),
+                stacked=True,
+                color=colours,
             )
         limits = {
             "elongation": (self._rule.round_up_to, self._rule.elongated_from),

@@ -1,4 +1,4 @@
-"""Counted cells in the viewer: a layer, a table and a histogram that follow each other and the user's clicks."""
+"""Counted cells in the viewer: a layer, a table and a histogram that follow the user's clicks."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
