@@ -32,10 +32,15 @@ class Header(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.values != tuple(sorted({0, *self.values})):
-            raise ValueError("values must rise from 0")
+        if self.values[0] != 0 or len(set(self.values)) < len(self.values):
+            raise ValueError("values must differ and begin with 0")
         if not len(self.values) == len(self.names) == len(self.labelled_pixels):
             raise ValueError("each class needs a name and a count")
         if any(len(stain) != self.channels for stain in self.stains):
             raise ValueError("a stain needs a number for each channel")
         return self
+
+
+def default_name(value: int) -> str:
+    """Return the name of a class that the user has not named."""
+    return f"class {value}" if value else "background"

@@ -2,11 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike
@@ -14,7 +15,7 @@ from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_stack,
 from napari_woperator.base.progress import Progress, portion, silent
 from napari_woperator.base.settings import Settings
 from napari_woperator.operators.cache import PlaneCache
-from napari_woperator.operators.header import WOP, Header
+from napari_woperator.operators.header import WOP, Header, default_name
 from napari_woperator.operators.lazy import LazyResult
 from napari_woperator.operators.learners import learner_named
 from napari_woperator.operators.model import Model
@@ -32,7 +33,7 @@ class Operator:
     def __init__(self, header: Header, model: Model) -> None:
         self._header = header
         self._model = model
-        self._values = np.array(header.values, np.min_scalar_type(header.values[-1]))
+        self._values = np.array(header.values, np.min_scalar_type(max(header.values)))
         self.learner = header.learner
         self.settings: Settings = model.Settings.parse(**header.settings)
         self.channels = header.channels
@@ -121,6 +122,19 @@ class Operator:
             "The stain differs from that of the training images, so the result may be poor: "
             "add a few strokes on this image and train again."
         )
+
+    def renumbered(self, values: Mapping[int, int]) -> "Operator":
+        """Return the operator with each class that `values` lists given its new value."""
+        new = [values.get(value, value) for value in self.values]
+        names = [
+            default_name(value) if name == default_name(old) else name
+            for (old, name), value in zip(self.class_names.items(), new, strict=True)
+        ]
+        try:
+            header = Header(**{**dict(self._header), "values": new, "names": names})
+        except ValidationError:
+            raise InputError("Each class needs a whole number of its own, and the background keeps 0.") from None
+        return Operator(header, self._model)
 
     def save(self, path: PathLike) -> None:
         """Write a ``.wop`` file, atomically."""

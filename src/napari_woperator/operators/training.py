@@ -12,7 +12,7 @@ from napari_woperator.base.progress import Progress, silent
 from napari_woperator.base.threads import thread_map
 from napari_woperator.operators.cache import PlaneCache
 from napari_woperator.operators.examples import gather_examples
-from napari_woperator.operators.header import Header
+from napari_woperator.operators.header import Header, default_name
 from napari_woperator.operators.learners import learner_named
 from napari_woperator.operators.operator import Operator, checked_pixel_size
 from napari_woperator.operators.stain import measure_stain
@@ -74,13 +74,12 @@ def train(
     )
     model, encoding = model_type.fit(examples, chosen, progress)
     stains = thread_map(lambda source: source.remember("stain", partial(measure_stain, source)), examples.sources)
-    named = {0: "background", **(class_names or {})}
     header = Header(
         learner=learner,
         settings=chosen.model_dump(mode="json"),
         channels=examples.channels,
         values=examples.values,
-        names=tuple(str(named.get(value, f"class {value}")) for value in examples.values),
+        names=tuple(str((class_names or {}).get(value, default_name(value))) for value in examples.values),
         encoding=encoding,
         pixel_size=pixel_size,
         sources=tuple(map(str, names)),

@@ -94,12 +94,8 @@ class PlaneView:
         return resampled(zoomed_scores, zoomed, 1 / self.zoom, block)
 
     def _winners(self, scores: Array) -> Array:
-        best = scores[0].copy()
-        labels = np.zeros(best.shape, self.values.dtype)
-        for value, score in zip(self.values[1:], scores[1:], strict=True):
-            # Values rise with the class index, so a maximum overwrites without a slow masked store.
-            np.maximum(labels, (score > best) * value, out=labels)
-            np.maximum(best, score, out=best)
+        labels = np.empty(scores.shape[1:], self.values.dtype)
+        _first_highest(scores, self.values, labels)
         return labels
 
     def _shares(self, scores: Array) -> Array:
@@ -118,3 +114,17 @@ def _normalised(scores: Array, likelihood: Array) -> Array:
         for index in range(classes):
             shares[pixel, index] = likelihood[scores[index, pixel]] / total
     return shares
+
+
+@kernel
+def _first_highest(scores: Array, values: Array, labels: Array) -> None:
+    best = np.empty(scores.shape[2], np.uint8)
+    for y in range(len(labels)):
+        row = labels[y]
+        best[:] = 0
+        row[:] = 0
+        for index in range(len(scores)):
+            score, value = scores[index, y], values[index]
+            for x in range(len(row)):
+                row[x] = value if score[x] > best[x] else row[x]
+                best[x] = max(best[x], score[x])
