@@ -207,6 +207,17 @@ def test_a_truncated_file_is_named(tmp_path, suffix, kept):
         io.read_image(path)
 
 
+@pytest.mark.parametrize(
+    "options", [{"imagej": True}, {"ome": True}, {"metadata": None, "compression": "zlib"}]
+)
+def test_a_truncated_stack_is_not_read_in_part(tmp_path, options):
+    path = tmp_path / "cut.tif"
+    tifffile.imwrite(path, np.stack([RGB] * 5), **options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"cut\.tif"):
+        io.read_image(path)
+
+
 def test_a_damaged_tile_of_a_slide_is_named_when_it_is_read(tmp_path):
     WRITERS["array.zarr"](tmp_path / "slide.zarr")
     (tmp_path / "slide.zarr/c/1/1/0").write_bytes(b"damage")

@@ -172,9 +172,11 @@ def _plateaus(mask: Toned) -> Array | None:
     alike = distances(peaks, mask.tones) <= reach // 2
     peaks = peaks[alike @ calm * 12 >= alike @ counts]
     if len(peaks) == 1 and len(mask.tones) > 16:
-        # Thin lines have no level area: their tone is the one furthest from the background.
+        # Thin lines have no level area: their tone is that of the pixels far from the background.
         gaps = distances(peaks, mask.tones)[0]
-        peaks = np.vstack([peaks, mask.tones[gaps.argmax()]]) if gaps.max() > 2 * NEAR else peaks
+        if gaps.max() > 2 * NEAR:
+            typical = np.median(mask.tones[mask.indices[(gaps > 0.7 * gaps.max())[mask.indices]]], axis=0)
+            peaks = np.vstack([peaks, typical.astype(np.int64)])
     elif len(peaks) < 2:
         return None
     greyish = np.ptp(peaks, axis=1) <= NEAR // 2
@@ -188,7 +190,7 @@ def _refuse_photograph(mask: Toned, plateaus: Array) -> None:
     on_plateau = distances(mask.tones, plateaus).min(axis=1) <= _CALM_RANGE // 2
     if plateaus.any(axis=1).all() and _count(mask)[on_plateau].sum() < 0.75 * mask.indices.size:
         raise InputError(
-            "A mask looks like a photograph. Check that images and masks are not swapped, or name its classes."
+            "A mask looks like a photograph. Are images and masks swapped? If not, name its classes."
         )
 
 

@@ -62,9 +62,8 @@ def unify_masks(
         labels = [np.where(mask == ground, 0, np.where(mask == 0, ground, mask)) for mask in labels]
         labels = [mask.astype(np.min_scalar_type(values[-1])) for mask in labels]
         black = f" and 0 becomes {ground}" if values[0] == 0 else ""
-        told.append(
-            f"the background is {'white' if ground in (WHITE, DEEP_WHITE) else ground}, so it becomes 0{black}"
-        )
+        name = "white" if ground in (WHITE, DEEP_WHITE) else ground
+        told.append(f"the background is {name}, so it becomes 0{black}")
     if ids_as_one_class and named is None and any(map(holds_ids, labels, map(len, tones))):
         notify(f"Masks: {'; '.join([*told, 'each cell has its own id, so all cells are one class'])}.")
         return [(mask > 0).astype(np.uint8) for mask in labels]

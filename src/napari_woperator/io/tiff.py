@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 import weakref
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import AnyArray, Array, is_lazy
+from napari_woperator.base.images import MAX_PIXELS, AnyArray, Array, is_lazy
 from napari_woperator.io.image_file import (
     SOFTWARE,
     ImageFile,
     channels_last,
+    check_size,
     micrometres,
     palette_mask,
     reading,
@@ -42,7 +44,7 @@ def open_tiff(path: Path, *, as_mask: bool) -> ImageFile:
     with tifffile.TiffFile(path) as tiff:
         series = tiff.series[0]
         page = series.keyframe
-        _check_whole(series, tiff.filehandle.size)
+        _check_whole(tiff, page)
         stored = lazy_pixels(path, _open_stored, series.axes) if _is_slide(series) else series.asarray()
         pixels, channel_axis = channels_last(stored, series.axes)
         is_labels = page.software == SOFTWARE
@@ -51,13 +53,18 @@ def open_tiff(path: Path, *, as_mask: bool) -> ImageFile:
         return ImageFile(path, pixels, channel_axis, _pixel_size(tiff, page), is_labels)
 
 
-def _check_whole(series: Any, file_size: int) -> None:
-    page = series.keyframe
+def _check_whole(tiff: Any, page: Any) -> None:
+    """Refuse what tifffile would read in part, or make room for in vain."""
+    file = tiff.filehandle
+    file.seek(tiff.pages.next_page_offset)
+    (next_page,) = struct.unpack(tiff.tiff.offsetformat, file.read(tiff.tiff.offsetsize))
     ends = [start + count for start, count in zip(page.dataoffsets, page.databytecounts, strict=True)]
     packed = page.size * page.bitspersample // 8 if page.compression == 1 and not page.is_tiled else 0
-    if len(ends) < math.prod(page.chunked) or max(*ends, packed) > file_size:
+    if len(ends) < math.prod(page.chunked) or max(*ends, packed, next_page) > file.size:
         size = f"{page.imagelength:,} × {page.imagewidth:,}"
-        raise InputError(f"it is cut off or damaged, and does not hold the {size} pixels that it claims")
+        raise InputError(f"it is cut off or damaged, and lacks some of its planes of {size} pixels")
+    if page.is_tiled:
+        check_size(page.chunks[:2], MAX_PIXELS)
 
 
 class _Uncompressed:

@@ -91,7 +91,8 @@ class BatchReport:
     def describe(self) -> str:
         """Return a sentence for the user."""
         made = len(self.summaries) - self.resumed
-        parts = [f"Wrote the results of {made} image{'s' * (made != 1)} to {self.folder}"]
+        written = f"the results of {made} image{'s' * (made != 1)}" if made else "nothing"
+        parts = [f"Wrote {written} to {self.folder}"]
         parts += [f"{self.resumed} already done"] if self.resumed else []
         parts += [f"{len(self.failed)} failed"] if self.failed else []
         return "; ".join(parts) + "."

@@ -58,19 +58,28 @@ class TiledResult:
     def fill(self, tile: Tile, step: int) -> None:
         """Compute a tile, and keep it one level finer than `step` so that zooming in finds it ready."""
         step = min(max(step // 2, 1), _SIDE)
-        self._kept[tile] = step, np.ascontiguousarray(self.exact(tile)[::step, ::step])
+        self._kept[tile] = step, np.ascontiguousarray(self._exact(tile)[::step, ::step])
 
     def thin_out(self, wanted: Collection[Tile]) -> None:
         """Bound the memory, by keeping only a rough picture of the tiles that are not `wanted`."""
         kept = self._kept.copy()
-        if sum(pixels.nbytes for _, pixels in kept.values()) > _MAX_BYTES:
+        if self._is_full():
             for tile in kept.keys() - wanted:
                 step, pixels = kept[tile]
                 skip = max(_THINNEST // step, 1)
                 self._kept[tile] = step * skip, pixels[::skip, ::skip].copy()
 
-    def exact(self, tile: Tile) -> Array:
-        """Return a tile at full resolution."""
+    def _is_full(self) -> bool:
+        return sum(pixels.nbytes for _, pixels in self._kept.copy().values()) > _MAX_BYTES
+
+    def read(self, tile: Tile) -> Array:
+        """Return a tile at full resolution, and keep it if there is room."""
+        pixels = self._exact(tile)
+        if not self._is_full():
+            self._kept[tile] = 1, pixels
+        return pixels
+
+    def _exact(self, tile: Tile) -> Array:
         step, pixels = self._kept.get(tile, (0, None))
         if pixels is not None and step == 1:
             return pixels
@@ -78,7 +87,7 @@ class TiledResult:
             slice(at * _SIDE, min((at + 1) * _SIDE, size))
             for at, size in zip(tile[-2:], self.shape[-2:], strict=True)
         )
-        return self._compute(tile[:-2], (rows, columns)).astype(self.dtype, copy=False)
+        return self._compute(tile[:-2], (rows, columns)).astype(self.dtype, order="C", copy=False)
 
     def preview(self, plane: tuple[int, ...], rows: Array, columns: Array) -> Array:
         """Return what is known at these rows and columns of a plane, and 0 elsewhere."""
@@ -108,7 +117,7 @@ class _Exact:
         return self._token
 
     def __call__(self, block_id: Tile) -> Array:
-        return self._result.exact(block_id)[(np.newaxis,) * (len(block_id) - 2)].copy()
+        return self._result.read(block_id)[(np.newaxis,) * (len(block_id) - 2)].copy()
 
 
 class _Preview:
