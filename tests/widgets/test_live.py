@@ -115,7 +115,7 @@ def test_closing_the_viewer_in_mid_run_leaves_the_work_to_recover(
     qtbot.waitUntil(gate[0].is_set)
     viewer.close()
     gate[1].set()
-    qtbot.waitUntil(lambda: any(recovery_folder.glob("2*.wopwork")))
+    qtbot.waitUntil(lambda: any(recovery_folder.glob("unsaved-*.wopwork")))
     qtbot.waitUntil(
         lambda: all(thread.name != "woperator-job" for thread in threading.enumerate()), timeout=60_000
     )
@@ -136,6 +136,14 @@ def test_an_edited_result_is_kept_and_can_be_accepted(viewer, painted, finish):
     assert viewer.layers["smear mask"].data[5, 180] == 2
     painted.accept_button.click()
     assert "has a mask already" in finish(painted, fails=True)
+
+
+def test_a_result_that_is_added_as_a_mask_is_no_longer_replaced(viewer, painted, finish):
+    result = painted.labels.chooser.layer = viewer.layers["smear live result"]
+    kept = result.data
+    painted.labels.mask_button.click()
+    finish(painted)
+    assert result.data is kept and "smear live result [1]" in viewer.layers
 
 
 def test_with_a_mask_a_draft_comes_before_the_result(viewer, painted, smears, finish):
@@ -217,6 +225,10 @@ def test_strokes_on_several_planes_of_a_lazy_5d_stack_train_one_operator(viewer,
     finish(widget)
     assert widget.desk.work.current.labelling.complete == {(1, 1, 0)}
     assert len(widget.operator.sources) == 3
+    assert viewer.layers.selection.active.name == "stack mask"
+    viewer.dims.set_point(1, 0)
+    finish(widget)
+    assert viewer.layers.selection.active.name == "stack strokes"
 
 
 def test_planes_can_be_channels(viewer, widget, smears, finish):

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ from napari_woperator.base.errors import Cancelled, InputError
 from napari_woperator.base.progress import listening
 
 Result = TypeVar("Result")
+
+_REPORT_SECONDS = 0.1
 
 
 def as_sentence(error: Exception) -> str:
@@ -40,7 +43,7 @@ class _Courier(QObject):
 _courier = cache(_Courier)
 
 
-def _ignore(_: Any) -> None:
+def _ignore(*_: Any) -> None:
     pass
 
 
@@ -49,15 +52,15 @@ class Job:
 
     def __init__(self, jobs: "Jobs") -> None:
         self._jobs = jobs
-        self._percent = 0
+        self._reported = time.monotonic()
         self.cancelled = False
 
     def progress(self, done: float) -> None:
         """Report the share done, and stop here if the job was cancelled or replaced."""
         if self.cancelled or not threading.main_thread().is_alive():
             raise Cancelled
-        if int(done * 100) != self._percent:
-            self._percent = int(done * 100)
+        if time.monotonic() - self._reported > _REPORT_SECONDS:
+            self._reported = time.monotonic()
             self.post(self._jobs.on_progress, done)
 
     def post(self, function: Callable[..., object], *arguments: Any) -> None:
@@ -81,7 +84,7 @@ class Jobs:
         on_error: Callable[[str], None],
         on_notice: Callable[[str], None] = _ignore,
         on_progress: Callable[[float], None] = _ignore,
-        on_busy: Callable[[bool], None] = _ignore,
+        on_busy: Callable[[], None] = _ignore,
     ) -> None:
         self.on_progress = on_progress
         self._on_error, self._on_notice, self._on_busy = on_error, on_notice, on_busy
@@ -98,13 +101,13 @@ class Jobs:
         """Run `work` in the background, then `done` with its result on the GUI thread."""
         self.abandon()
         self._current = Job(self)
-        self._on_busy(True)
+        self._on_busy()
         threading.Thread(target=self._run, args=(self._current, work, done), name="woperator-job").start()
 
     def cancel(self) -> None:
         """Stop the running job at its next progress report."""
         self.abandon()
-        self._on_busy(False)
+        self._on_busy()
 
     def abandon(self) -> None:
         """Like `cancel`, but with no callback, for a widget that is gone."""

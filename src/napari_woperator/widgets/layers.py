@@ -94,7 +94,8 @@ def pixel_size_of(layer: Layer) -> float | None:
     """Return the width of a pixel in micrometres, if the layer has a unit of length."""
     if unit_of(layer) == "px":
         return None
-    return float((spacing_of(layer)[1] * layer.units[-1]).m_as("micrometer"))
+    # Rounded, so that the same size in other units or under a rotation is the same number.
+    return float(f"{(spacing_of(layer)[1] * layer.units[-1]).m_as('micrometer'):.9g}")
 
 
 def current_plane(viewer: Viewer, image: Layer, grid: Shape) -> tuple[int, ...]:
@@ -107,10 +108,11 @@ def visible_region(viewer: Viewer, image: Layer, grid: Shape) -> Region:
     """Return the part of a plane that the canvas shows. It is never empty."""
     camera = viewer.scene.camera
     reach = np.array(viewer.canvas.size) / camera.zoom / 2
-    corners = [
-        image.world_to_data([*viewer.dims.point[:-2], *(camera.center[-2:] + reach * sign)])[-2:]
-        for sign in ((-1, -1), (-1, 1), (1, -1), (1, 1))
-    ]
+    corners = []
+    for sign in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
+        point = np.array(viewer.dims.point, float)
+        point[list(viewer.dims.displayed[-2:])] = camera.center[-2:] + reach * sign
+        corners.append(image.world_to_data(point)[_grid_axes(image, grid)[-2:]])
     starts = np.clip(np.floor(np.min(corners, axis=0)), 0, np.array(grid[-2:]) - 1)
     stops = np.clip(np.ceil(np.max(corners, axis=0)) + 1, starts + 1, grid[-2:])
     return slice(int(starts[0]), int(stops[0])), slice(int(starts[1]), int(stops[1]))
@@ -118,10 +120,11 @@ def visible_region(viewer: Viewer, image: Layer, grid: Shape) -> Region:
 
 def look_at(viewer: Viewer, layer: Layer, index: tuple[float, ...]) -> None:
     """Centre the canvas on a pixel of `layer`, and move the sliders to its plane."""
-    world = layer.data_to_world(index)
-    for axis, at in enumerate(world[:-2], start=viewer.dims.ndim - len(world)):
-        viewer.dims.set_point(axis, at)
-    viewer.scene.camera.center = world[-2:]
+    point = np.array(viewer.dims.point, float)
+    point[-layer.ndim :] = layer.data_to_world(index)
+    for axis in viewer.dims.not_displayed:
+        viewer.dims.set_point(axis, point[axis])
+    viewer.scene.camera.center = tuple(point[list(viewer.dims.displayed)])
 
 
 def labels_of(layer: Layer) -> AnyArray:

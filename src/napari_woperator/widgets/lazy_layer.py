@@ -9,11 +9,15 @@ from napari.utils.events import Event
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import QTimer
 
+from napari_woperator.base.tiles import grown
 from napari_woperator.widgets.jobs import Job, Jobs
 from napari_woperator.widgets.layers import current_plane, visible_region
 from napari_woperator.workflows.tiled_result import Tile, TiledResult
 
 _SETTLE_MS = 60
+_AHEAD = 512
+"""Pixels computed beyond the view. At full resolution napari waits for any tile that is not ready."""
+
 _REDRAW_SECONDS = 0.4
 
 
@@ -45,7 +49,8 @@ class Follower:
         tiles: list[Tile] = []
         if layer.visible and layer in viewer.layers:
             plane = current_plane(viewer, layer, result.shape)
-            tiles = result.tiles_in(plane, visible_region(viewer, layer, result.shape))
+            region = grown(visible_region(viewer, layer, result.shape), _AHEAD, result.shape[-2:])
+            tiles = result.tiles_in(plane, region)
         step = 2 ** int(layer.data_level)
         if (tiles, step) != self._wanted:
             self._wanted = tiles, step

@@ -23,10 +23,13 @@ def next_step(desk: Desk, *, trained: bool) -> str:
         return "Press Start painting. If you have labels for this image, choose them and add them."
     if shown.window.tag and not shown.window.is_in_view(desk.viewer):
         return "This image is painted one part at a time. Press Start painting to paint on the part in view."
+    if shown.is_brush_wasted():
+        counts = shown.brush_kind()
+        return f"Paint on this layer is ignored here, in favour of the {counts}. Press Start painting."
     unpainted = [entry.name for entry in work.classes if entry.value not in used]
     if shown.brush_kind() == MASK and trained:
         return (
-            f"{learnt} This one has a complete mask, so strokes on it are ignored: correct the mask itself. "
+            f"{learnt} This one has a complete mask, which you can correct with the brush. "
             "Go on to another image, save the operator or segment a folder."
         )
     if unpainted:

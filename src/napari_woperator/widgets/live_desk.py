@@ -13,14 +13,14 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.io.work import BACKGROUND, PaintClass
 from napari_woperator.widgets.live_layers import MASK, RESULT, STROKES, ExampleLayers, number_of
 from napari_woperator.widgets.live_window import Window, image_layer
-from napari_woperator.workflows.work import Example, Work
+from napari_woperator.workflows.work import Example, Plane, Work
 
 
 class Desk:
     """Images that the desk opened are closed on moving to another; the user's own layers stay."""
 
     def __init__(self, viewer: Viewer, on_change: Callable[[], None]) -> None:
-        self.viewer, self._on_change = viewer, on_change
+        self.viewer, self.changed = viewer, on_change
         self.keys: dict[str, Callable[..., None]] = {}
         """What is bound on each layer of strokes or of a mask."""
         self.work = Work()
@@ -28,6 +28,7 @@ class Desk:
         self._opened: list[Layer] = []
         self._brush_label = BACKGROUND
         self._brush_size: int | None = None
+        self._plane: Plane = ()
         viewer.layers.events.removed.connect(self._on_removed)
 
     @property
@@ -101,7 +102,7 @@ class Desk:
         return layer
 
     def _attach(self, example: Example, window: Window) -> ExampleLayers:
-        shown = ExampleLayers(self.viewer, self.work, example, window, self._on_change, self.keys)
+        shown = ExampleLayers(self.viewer, self.work, example, window, self.changed, self.keys)
         self.shown[example] = shown
         window.image.events.data.connect(self._on_new_pixels)
         return shown
@@ -111,7 +112,7 @@ class Desk:
         if shown is not self.current:
             self._leave(keeping=shown.image)
             self.work.current = shown.example
-            self._on_change()
+            self.changed()
         return shown
 
     def select(self) -> None:
@@ -145,7 +146,7 @@ class Desk:
         example.release()
         if not example.labelling and not example.is_file:
             self.work.examples.remove(example)
-        self._on_change()
+        self.changed()
 
     def forget(self, example: Example) -> None:
         """Take an example out of the work. Its layers stay in the viewer, as ordinary layers."""
@@ -153,7 +154,7 @@ class Desk:
             self._opened = [layer for layer in self._opened if layer is not self.shown[example].image]
             self._detach(self.shown[example])
         self.work.examples = [other for other in self.work.examples if other is not example]
-        self._on_change()
+        self.changed()
 
     def release(self) -> None:
         """Make all layers ordinary layers."""
@@ -182,13 +183,13 @@ class Desk:
                 self._detach(shown)
             for kind in kinds:
                 shown.let_go(kind)
-                self._on_change()
+                self.changed()
 
     def _on_new_pixels(self, event: Event) -> None:
         for shown in [shown for shown in self.shown.values() if shown.image is event.source]:
             if Window.whole(shown.image, shown.window.channels).full == shown.window.full:
                 shown.example.set_stack(shown.window.stack())
-                self._on_change()
+                self.changed()
             else:
                 self._detach(shown)
 
@@ -199,13 +200,16 @@ class Desk:
         return by_label.get(self._brush_label, self.work.classes[0])
 
     def follow_brush(self) -> None:
-        """Take the class that was chosen on the active layer."""
+        """Take the class chosen on the active layer, and on a new plane the layer that counts there."""
         active = self.viewer.layers.selection.active
+        plane, self._plane = self._plane, self.current.plane() if self.current else ()
         for kind, layer in self.current.editable.items() if self.current else ():
             if layer == active:
                 for entry in self.work.classes:
                     if number_of(entry, kind) == layer.selected_label:
                         self._brush_label = entry.label
+        if plane != self._plane and self.current and self.current.is_brush_wasted():
+            self.take_brush()
 
     def take_brush(self) -> None:
         """Open the current example's labels, and make the brush ready."""
@@ -228,14 +232,14 @@ class Desk:
         self.viewer.layers.selection.active = layer
         if layer.mode not in ("fill", "polygon"):
             layer.mode = "paint"
-        self._on_change()
+        self.changed()
 
     def set_brush(self, entry: PaintClass) -> None:
         """Choose a class, and make the brush ready if painting has started."""
         self._brush_label = entry.label
         if self.current is not None and self.current.editable:
             self.take_brush()
-        self._on_change()
+        self.changed()
 
 
 def _widen(layer: Layer, number: int) -> None:

@@ -77,6 +77,11 @@ class ExampleLayers:
         """Return which layer takes paint here: the mask outranks the strokes where it is complete."""
         return MASK if self.plane() in self.example.labelling.complete else STROKES
 
+    def is_brush_wasted(self) -> bool:
+        """Say whether the selected layer is the one of the two that does not count on this plane."""
+        unused = self.editable.get(STROKES if self.brush_kind() == MASK else MASK)
+        return unused is not None and self._viewer.layers.selection.active == unused
+
     def open(self, kind: str) -> Labels:
         """Return the layer of the strokes or the mask, which is made if it is not in the viewer."""
         if kind not in self.editable:
@@ -99,6 +104,7 @@ class ExampleLayers:
     def adopt(self, kind: str, layer: Labels) -> None:
         """Follow the edits of a layer that holds the example's strokes or mask."""
         self.let_go(kind)
+        results.hand_over(layer)
         self.editable[kind], self._styled = layer, ()
         # Painting fires paint; undo and redo fire only set_data.
         for emitter in (layer.events.paint, layer.events.set_data, layer.events.data):

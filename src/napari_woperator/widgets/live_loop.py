@@ -146,7 +146,10 @@ class LiveLoop:
     def _is_fresh(self, request: _Request) -> bool:
         # An edit may have been made since the last look, whose own update is still to come.
         self._desk.read()
-        return request.shown is self._desk.current and request.state == self._desk.work.state()
+        fresh = request.shown is self._desk.current and request.state == self._desk.work.state()
+        if not fresh:
+            self._desk.changed()
+        return fresh
 
     def _draw(self, request: _Request, role: str, data: Array) -> None:
         if request.shown is not None and self._is_fresh(request):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from napari import Viewer
 from napari.layers import Layer
 from napari.utils.events import Event
-from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QCheckBox,
     QFormLayout,
@@ -27,6 +27,7 @@ from napari_woperator.widgets.jobs import Job, Jobs, as_sentence
 Result = TypeVar("Result")
 
 _WIDTH = 330
+_REVEAL_MS = 400
 _MAX_NOTICES = 4
 _MAX_SENTENCE = 600
 _INFORMATION, _NOTICE, _ERROR = "#4a90d9", "#e3b617", "#e0484f"
@@ -125,12 +126,16 @@ class _Banner(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._label)
+        self._shown = "", ""
         self.hide()
 
     def text(self) -> str:
         return str(self._label.text())
 
     def display(self, text: str, colour: str) -> None:
+        if (text, colour) == self._shown:
+            return
+        self._shown = text, colour
         self._label.setText(text if len(text) <= _MAX_SENTENCE else f"{text[:_MAX_SENTENCE]}…")
         set_tooltip(self._label, text if len(text) > _MAX_SENTENCE else "")
         self._label.setStyleSheet(f"QLabel {{ border-left: 3px solid {colour}; padding: 2px 0 2px 2px; }}")
@@ -156,7 +161,9 @@ class Panel(QWidget):
         self.progress_bar = QProgressBar()
         self.cancel_button = self.button("Cancel", self.cancel, "Stop the running job.")
         self._lay_out()
-        self._show_busy(False)
+        self._reveal = QTimer(self, singleShot=True, interval=_REVEAL_MS)
+        self._reveal.timeout.connect(self._progress_row.show)
+        self._show_busy()
         self.say(first_step)
         viewer.layers.events.removed.connect(self._on_layer_removed)
 
@@ -284,8 +291,15 @@ class Panel(QWidget):
     def _show_progress(self, done: float) -> None:
         self.progress_bar.setValue(round(done * 100))
 
-    def _show_busy(self, busy: bool) -> None:
-        self.progress_bar.setValue(0)
-        self._progress_row.setVisible(busy or any(lane.busy for lane in self._lanes))
+    def _show_busy(self) -> None:
+        # Jobs of other lanes are often over at once, and showing the bar for each would redraw the window.
+        if not any(lane.busy for lane in self._lanes):
+            self._reveal.stop()
+            self._progress_row.hide()
+            self.progress_bar.setValue(0)
+        elif self.jobs.busy:
+            self._progress_row.show()
+        else:
+            self._reveal.start()
         if not self.jobs.busy:
             self._needed = []

@@ -100,5 +100,10 @@ def _show(
     return layer
 
 
+def hand_over(layer: Layer) -> None:
+    """Make a result the user's own, so that no later result replaces it."""
+    _untouched.pop(layer, None)
+
+
 def _on_touched(event: Event) -> None:
-    _untouched.pop(event.source, None)
+    hand_over(event.source)

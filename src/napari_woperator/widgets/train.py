@@ -6,6 +6,7 @@ from functools import partial
 from napari import Viewer
 from napari.layers import Image, Layer
 from qtpy.QtCore import QSignalBlocker, QTimer
+from qtpy.QtGui import QShowEvent
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import MAX_CHANNELS
@@ -240,6 +241,12 @@ class TrainWidget(Panel):
             self.guarded(partial(self.desk.read, always=True))()
             self.files.keep()
             self.desk.release()
+            self.loop.trainer.cache.clear()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._closed = False
+        self._changed()
+        super().showEvent(event)
 
 
 def _planes_of(image: Image) -> int | None:

@@ -100,9 +100,11 @@ class ClassList(Rows):
 
     def _on_renamed(self) -> None:
         for row, entry in enumerate(self._listed):
-            if (text := self.view.item(row).text()) != entry.name:
-                self._change(row, name=text.strip()[:_MAX_NAME] or entry.name)
-        self._listed = self._desk.work.classes[:0]
+            item = self.view.item(row)
+            with QSignalBlocker(self.view):
+                item.setText(item.text().strip()[:_MAX_NAME] or entry.name)
+            if item.text() != entry.name:
+                self._change(row, name=item.text())
 
     def _add(self) -> None:
         work = self._desk.work

@@ -23,8 +23,8 @@ def _folder() -> Path:
 
 
 def _copies() -> list[Path]:
-    """Return the copies, oldest first. Their names start with the time."""
-    return sorted(_folder().glob(f"2*{SUFFIX}"))
+    """Return the copies, oldest first. Their names hold the time."""
+    return sorted(_folder().glob(f"unsaved-*{SUFFIX}"))
 
 
 class Recovery:
@@ -32,7 +32,7 @@ class Recovery:
 
     def __init__(self, work: Work, source: Path | None = None) -> None:
         self._work = work
-        self._path = _folder() / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid4().hex[:6]}{SUFFIX}"
+        self._path = _folder() / f"unsaved-{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid4().hex[:6]}{SUFFIX}"
         if source in _copies():
             self._path = source
         self._safe: object = work.state()

@@ -128,9 +128,9 @@ class Example:
         self.labelling = replace(self.labelling)  # a new identity, so that the work's state changes
 
     def release(self) -> None:
-        """Free the pixels if training does not need them and they can be read again."""
+        """Free the memory of an example without labels, if its pixels can be read again."""
         if self.is_file and not self.labelling:
-            self._stack, self._planes = None, {}
+            self._stack, self._planes, self.labelling = None, {}, Labelling()
 
     def take_file(self, file: io.ImageFile) -> None:
         """Take the pixels of the example's file, unless it has pixels already."""
@@ -192,7 +192,7 @@ class Work:
 
     def state(self) -> tuple[object, ...]:
         """Return something that equals an earlier state only if training would give the same operator."""
-        labels = [(example, example.labelling) for example in self.labelled]
+        labels = [(example, example.labelling, example.place.pixel_size) for example in self.labelled]
         return (
             labels,
             [(entry.label, entry.value, entry.name) for entry in self.classes],
