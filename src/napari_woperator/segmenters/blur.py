@@ -15,7 +15,7 @@ def blur(plane: Array, sigma: float) -> Array:
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     taps = (taps / taps.sum()).astype(np.float32)
     source = np.ascontiguousarray(plane, np.float32)
-    blurred = np.zeros_like(source)
+    blurred = np.empty_like(source)
     thread_map(lambda rows: _blur_rows(source, taps, rows.start, rows.stop, blurred), bands(len(plane), 512))
     return blurred
 
@@ -27,7 +27,7 @@ def _blur_rows(source: Array, taps: Array, start: int, stop: int, blurred: Array
     padded = np.empty(columns + 2 * radius, np.float32)
     line = padded[radius : radius + columns]
     for row in range(start, stop):
-        line[:] = 0
+        line[:] = blurred[row] = 0
         for tap in range(len(taps)):
             _add_scaled(line, source[min(max(row + tap - radius, 0), rows - 1)], taps[tap])
         padded[:radius] = line[0]

@@ -11,13 +11,16 @@ import numpy as np
 from pydantic import Field
 
 from napari_woperator.base.images import Array
+from napari_woperator.base.kernels import float_kernel
 from napari_woperator.base.progress import notify
 from napari_woperator.base.settings import ADVANCED
-from napari_woperator.segmenters.components import Components
+from napari_woperator.segmenters.components import parts_touching
 from napari_woperator.segmenters.method import Run, Segmenter
 from napari_woperator.segmenters.preparation import Prepared
 from napari_woperator.segmenters.primal_dual import Relaxation
 from napari_woperator.segmenters.settings import SegmenterSettings, Weight
+
+_LEAST_MU = 1e-6
 
 
 class ChanVeseSettings(SegmenterSettings):
@@ -35,52 +38,50 @@ class ChanVeseSettings(SegmenterSettings):
     lambda2: Weight = 1
     """How much the background must resemble its mean."""
 
-    tolerance: Annotated[float, Field(gt=0, le=1), ADVANCED] = 0.001
-    """Stop once the energy is provably within this share of its minimum, and the means move by less."""
+    tolerance: Annotated[float, Field(gt=0, le=1), ADVANCED] = 0.005
+    """Stop once the energy left to gain is under this share of the contour's cost, and the means rest too."""
 
     max_rounds: Annotated[int, Field(ge=1, le=100_000), ADVANCED] = 300
     """Stop after this many rounds even if the energy is still falling."""
 
 
 def _run(prepared: Prepared, settings: ChanVeseSettings, run: Run) -> Array:
-    density, valid, start = prepared.density, prepared.valid, run.start
-    outside, inside = prepared.phases()
-    if start is not None and start.any() and not start.all():
-        given = float(density.mean(where=start)), float(density.mean(where=~start))
-        # A loose box says where to look, but not what a cell looks like.
-        if given[0] - given[1] > (inside - outside) / 2:
-            inside, outside = given
-    relaxed = Relaxation(
-        density, valid, density > (inside + outside) / 2 if start is None else start, settings.mu
-    )
-
-    def mask() -> Array:
-        found = relaxed.mask()
-        if start is None:
-            return found
-        objects = Components(found, diagonal=True)
-        return objects.painted(found, objects.share_on(start) == 0, False)
-
+    density, start = prepared.density, run.start
+    valid = np.ones(density.shape, bool) if prepared.valid is None else prepared.valid
+    outside, inside = prepared.phases(start)
+    relaxed = Relaxation(density, density > (inside + outside) / 2 if start is None else start)
+    mu = max(settings.mu, _LEAST_MU)
     for done in range(settings.max_rounds):
-        # The region term is a quadratic in the density.
-        square = settings.lambda1 - settings.lambda2
-        linear = 2 * (settings.lambda2 * outside - settings.lambda1 * inside)
-        constant = settings.nu + settings.lambda1 * inside**2 - settings.lambda2 * outside**2
-        gap = relaxed.improve((square, linear, constant), settings.tolerance)
-        run.watch(mask)
+        inner, outer = (np.array([1, -2 * mean, mean**2]) for mean in (inside, outside))
+        region_term = settings.lambda1 * inner - settings.lambda2 * outer + [0, 0, settings.nu]
+        strength = (inside - outside) ** 2 * (settings.lambda1 + settings.lambda2) / 2
+        gap = relaxed.improve(region_term / mu, strength / mu)
+        mask = relaxed.mask() if start is None else parts_touching(relaxed.mask(), start)
+        run.watch(mask.copy)
         run.progress(1 - 0.85 ** (done + 1))
-        before = inside, outside
-        means = relaxed.means(None if start is None else mask())
-        inside, outside = (old if np.isnan(new) else new for old, new in zip(before, means, strict=True))
-        # Cells are the dense phase: the two may never trade places.
-        if inside <= outside:
-            inside, outside = before
-        moved = max(abs(inside - before[0]), abs(outside - before[1])) / (inside - outside)
-        if gap <= settings.tolerance and moved <= settings.tolerance:
+        means, moved = _means(density, mask, valid), 0.0
+        # Cells are the dense phase: the two never trade places, and an empty one keeps its mean.
+        if means[0] > means[1]:
+            moved = max(abs(means[0] - inside), abs(means[1] - outside)) / (inside - outside)
+            inside, outside = means
+        if max(gap, moved) <= settings.tolerance:
             break
     else:
         notify(f"Chan-Vese had not settled after {settings.max_rounds} rounds; raise max_rounds to go on.")
-    return prepared.clean(mask())
+    return prepared.clean(mask)
+
+
+@float_kernel
+def _means(density: Array, mask: Array, valid: Array) -> tuple[float, float]:
+    """Return the mean density inside and outside the mask. That of an empty side is NaN."""
+    inner = inner_count = total = count = 0.0
+    for row in range(len(density)):
+        values, within, known = density[row], mask[row], valid[row]
+        for x in range(len(values)):
+            weight, cell = np.float64(known[x]), np.float64(within[x] & known[x])
+            inner, inner_count = inner + cell * values[x], inner_count + cell
+            total, count = total + weight * values[x], count + weight
+    return inner / inner_count, (total - inner) / (count - inner_count) if count > inner_count else np.nan
 
 
 CHAN_VESE = Segmenter(

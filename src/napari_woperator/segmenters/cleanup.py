@@ -37,14 +37,15 @@ def _chord_diameter(mask: Array) -> float:
 def fill_pallor(mask: Array, density: Array, diameter: float) -> Array:
     """Fill the pale centres of cells, also where a faint stretch of the rim leaves them open."""
     tinted = density > _TINT
-    faint = fill_closed_pallor(mask | tinted, density > _TINT / 2, diameter)
+    faint = fill_closed_pallor(tinted, density > _TINT / 2, diameter)
     margin = max(diameter / 14, 1.5)
     bays = Components(_erode(faint, margin) & ~mask, diagonal=False)
     sizes = bays.areas / _disc_area(diameter)
     radii = np.sqrt(bays.areas / np.pi)
     embraced = np.maximum(*(_share_around(bays, mask, radii + gap) for gap in (margin / 2, 1.5 * margin)))
     pallor = (sizes > 0.06) & (sizes < 1.5) & (embraced > 0.3) & _is_blunt(bays, mask)
-    return fill_closed_pallor(bays.painted(mask, pallor, True), tinted, diameter)
+    # A method that smooths outlines blunts the cusps of gaps, so holes are judged with all their bare glass.
+    return np.asarray(mask | fill_closed_pallor(bays.painted(mask & tinted, pallor, True), tinted, diameter))
 
 
 def fill_closed_pallor(mask: Array, tinted: Array, diameter: float) -> Array:

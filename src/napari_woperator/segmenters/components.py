@@ -1,4 +1,4 @@
-"""Connected components held as runs of pixels, so that measuring them costs far less than a pass over the image."""
+"""Connected components held as runs of pixels, which are far quicker to measure than a label image."""
 
 from functools import cached_property
 
@@ -55,7 +55,7 @@ class Components:
         return down, across, yy, xx, self._average(down * across)
 
     def pointedness(self) -> Array:
-        """Return how far each part reaches past the ellipse of its moments: 1 for an ellipse, 1.4 for a triangle."""
+        """Return each part's reach past the ellipse of its moments: 1 for an ellipse, 1.4 for a triangle."""
         down, across, *covariances = self._moments
         yy, xx, xy = (covariance[self._owners] for covariance in covariances)
         off_axis = np.abs(across - down * xy / yy) + (self._lengths - 1) / 2
@@ -64,7 +64,7 @@ class Components:
         return np.sqrt(farthest) / 2
 
     def fullness(self) -> Array:
-        """Return each part's area over that of the ellipse of its moments: 1 for an ellipse, less for a star."""
+        """Return each part's area over that of its moments' ellipse: 1 for an ellipse, less for a star."""
         *_, yy, xx, xy = self._moments
         return np.asarray(self.areas / (4 * np.pi * np.sqrt(yy * xx - xy**2)))
 
@@ -79,6 +79,12 @@ class Components:
         result = mask.copy()
         _paint(result, self._rows[runs], self._starts[runs], self._stops[runs], value)
         return result
+
+
+def parts_touching(mask: Array, other: Array) -> Array:
+    """Return the connected parts of `mask` that overlap `other`."""
+    parts = Components(mask, diagonal=True)
+    return parts.painted(mask, parts.share_on(other) == 0, False)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Moving a front by equation 3: the zero level of a signed distance that is negative inside.
+"""Moving a front by the level-set equation: the zero level of a signed distance that is negative inside.
 
 The distance is kept only in a narrow band, and only tiles in which the front still moves are computed.
 """
@@ -26,7 +26,7 @@ _SLACK = np.float32(0.3)
 
 @dataclass(frozen=True)
 class Forces:
-    """The fields and weights of equation 3, with A the downhill slope of `stopping` and Z `stopping` itself."""
+    """The fields and weights of the level-set equation. Advection runs down the slope of `stopping`."""
 
     stopping: Array
     pressure: Array
@@ -80,17 +80,16 @@ def _advance_row(
     fresh: bool,
     shifts: Array,
 ) -> None:
-    """Take one round of steps on each awake tile of a row, and note how far its front moved near each side."""
-    work = np.zeros((6, _SIZE), np.float32)
-    phi, spare, before, stops, pushes, distance = work[0], work[1], work[2], work[3], work[4], work[5]
+    """Take a round of steps on each awake tile of a row, and note how far its front moved near each side."""
+    phi, spare, before, stops, pushes, distance, seeds = [np.zeros(_SIZE, np.float32) for _ in range(7)]
     for column in np.flatnonzero(awake):
         top, left = row * _TILE, column * _TILE
         _read(level, top, left, phi)
         if _has_front(phi):
             _read(stopping, top, left, stops)
             _read(pressure, top, left, pushes)
-            _redistance(phi, distance, spare, before, fresh)
             _copy(phi, before)
+            _redistance(phi, distance, spare, seeds, fresh)
             _copy(phi, spare)
             for _ in range(_STEPS // 2):
                 _step(phi, spare, stops, pushes, weights)
@@ -124,7 +123,7 @@ def _has_front(phi: Array) -> bool:
 
 @float_kernel
 def _read(plane: Array, top: int, left: int, tile: Array) -> None:
-    """Copy a tile and its halo into a flat buffer. The image is mirrored, so fronts meet its edge squarely."""
+    """Copy a tile and its halo to a flat buffer. The image is mirrored, so fronts meet its edge squarely."""
     rows, columns = plane.shape
     for y in range(_SIDE):
         line, target = plane[_mirror(top - _HALO + y, rows)], tile[y * _SIDE : (y + 1) * _SIDE]
@@ -171,7 +170,7 @@ def _step(phi: Array, stepped: Array, stops: Array, pushes: Array, weights: Arra
 
 @float_kernel
 def _redistance(phi: Array, distance: Array, spare: Array, seeds: Array, fresh: bool) -> None:
-    """Bring phi back near the signed distance. Values that are near already stay, so the front does not drift."""
+    """Bring phi back near the signed distance. Values that are near already stay, lest the front drift."""
     distance[:] = spare[:] = _FAR
     here, up, down, left, right = _around(phi)
     seed, first = seeds[_SIDE + 1 :], distance[_SIDE + 1 :]

@@ -40,7 +40,8 @@ class LevelSetSettings(SegmenterSettings):
     """The blur, in pixels, under which edges are found. By default a fiftieth of a cell, and at least 1."""
 
     tolerance: Annotated[Annotated[float, Field(ge=0, le=1)] | None, ADVANCED] = None
-    """The contour rests where it is slower than this share of its full speed. By default 0.1, or 0 with a duration."""
+    """The contour rests where it is slower than this share of its full speed.
+    By default 0.1, or 0 with a duration."""
 
     duration: Annotated[Annotated[float, Field(gt=0, le=100_000)] | None, ADVANCED] = None
     """Stop at this time at the latest. By default it is long enough to reach any edge from the start."""
@@ -52,7 +53,7 @@ class LevelSetSettings(SegmenterSettings):
 
 
 def _run(prepared: Prepared, settings: LevelSetSettings, run: Run) -> Array:
-    background, cells = prepared.phases()
+    background, cells = prepared.phases(run.start)
     middle, contrast = (background + cells) / 2, cells - background
     sigma = settings.sigma or min(max(prepared.diameter / 50, 1), 8)
     smooth = blur(prepared.density, sigma)
@@ -62,6 +63,9 @@ def _run(prepared: Prepared, settings: LevelSetSettings, run: Run) -> Array:
         lambda rows: _stopping(smooth, steepness, rows.start, rows.stop, stopping), bands(len(smooth), 128)
     )
     start = smooth > middle if run.start is None else run.start
+    if run.start is not None and start.all():
+        # A start that covers everything has no contour, so it is given one along the image's edge.
+        start = np.pad(start[2:-2, 2:-2], 2) if min(start.shape) > 4 else start
     pressure = stopping
     if settings.pressure == "region":
         pressure = smooth

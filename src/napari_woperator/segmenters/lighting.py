@@ -1,5 +1,7 @@
 """The illumination: the brightness that the background has, or would have, at each pixel."""
 
+import math
+
 import numpy as np
 
 from napari_woperator.base.images import Array
@@ -14,7 +16,7 @@ def first_light(grey: Array, valid: Array, dark: bool) -> Array:
     slope or a vignette, yet bridges cells of any size.
     """
     sign = np.float32(1 if dark else -1)
-    step = max(min(grey.shape) // 48, 1)
+    step = max(min(math.isqrt(grey.size) // 48, min(grey.shape) // 4), 1)
     known = valid[::step, ::step]
     heights = sign * grey[::step, ::step]
     if not known.any():
@@ -34,7 +36,9 @@ def first_light(grey: Array, valid: Array, dark: bool) -> Array:
     for _ in range(4):
         misses = target - terms @ weights
         kept = misses >= min(np.quantile(misses, 0.3 if dark else 0.5), 0)
-        weights = np.linalg.lstsq(terms[kept], target[kept])[0]
+        # The normal equations are 6 by 6, too small to wake the threads of the linear algebra library.
+        chosen = terms[kept]
+        weights = np.linalg.pinv(np.einsum("ij,ik", chosen, chosen)) @ np.einsum("ij,i", chosen, target[kept])
     pairs = zip(weights.astype(np.float32), _quadratic(y[:, np.newaxis], x), strict=True)
     surface = sum(weight * term for weight, term in pairs)
     return np.asarray(sign * np.clip(surface, target.min(), target.max()), np.float32)

@@ -22,20 +22,21 @@ class MeanShiftSettings(SegmenterSettings):
     """How far a pixel looks, in pixels. By default an eighth of a cell's diameter, from 2 to 7."""
 
     range_radius: Annotated[Annotated[float, Field(gt=0, le=1e6)] | None, ADVANCED] = None
-    """How different two pixels may be and still attract, in 255ths of white. By default 0.3 of the cells' contrast."""
+    """How different two pixels may be and still attract, in 255ths of white.
+    By default 0.3 of the cells' contrast."""
 
     colour: bool = False
     """Filter all the channels together rather than the grey image. Regions then follow hue too."""
 
-    output: Literal["cells", "regions"] = "cells"
+    result: Literal["cells", "regions"] = "cells"
     """Cells gives 1 on cells and 0 on the background; regions gives each region a label of its own."""
 
     min_region: Annotated[Annotated[int, Field(ge=1, le=10**9)] | None, ADVANCED] = None
-    """Regions of fewer pixels join a neighbour. By default the square of the spatial radius."""
+    """Regions of fewer pixels join a neighbour. By default half the square of the spatial radius."""
 
     def needs_contrast(self) -> bool:
         """An image without cells still has regions."""
-        return self.output == "cells"
+        return self.result == "cells"
 
 
 def _run(prepared: Prepared, settings: MeanShiftSettings, run: Run) -> Array:
@@ -46,9 +47,9 @@ def _run(prepared: Prepared, settings: MeanShiftSettings, run: Run) -> Array:
         reach = abs(prepared.slope) * settings.range_radius * prepared.levels.white / 255
     features = prepared.colour() if settings.colour else prepared.density[..., np.newaxis]
     modes = seek_modes(features, radius, reach, portion(run.progress, 0, 0.7))
-    regions = group_modes(modes, reach / 2, settings.min_region or radius**2)
+    regions = group_modes(modes, reach / 2, settings.min_region or radius**2 // 2)
     run.progress(0.9)
-    if settings.output == "regions":
+    if settings.result == "regions":
         regions += 1
         return regions if prepared.valid is None else regions * prepared.valid
     excess = np.bincount(regions.ravel(), prepared.density.ravel() - (background + cells) / 2)

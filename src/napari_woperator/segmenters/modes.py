@@ -18,7 +18,7 @@ SpatialRadius = Annotated[int, Field(ge=1, le=64)]
 
 _MAX_STEPS = 20
 _SETTLED = 1 / 32
-"""The change of colour, as a share of the range radius, under which a pixel that stays in place has arrived."""
+"""A pixel that stays in place has arrived if its colour moves by less than this share of the range radius."""
 
 
 class _Radii(Settings):
@@ -53,7 +53,7 @@ def mean_shift_filter(
 
 
 def seek_modes(plane: Array, spatial_radius: int, range_radius: float, progress: Progress) -> Array:
-    """Filter one (rows, columns, channels) plane. Pixels that are not finite stay so, and attract no others."""
+    """Filter one (rows, columns, channels) plane. Pixels that are not finite stay so, and attract none."""
     rows, columns, channels = plane.shape
     padded = np.full(
         (rows + 2 * spatial_radius, channels, columns + 2 * spatial_radius + LANES), np.nan, np.float32

@@ -32,7 +32,7 @@ class OtsuSettings(SegmenterSettings):
         return self.threshold is None
 
     def effective(self) -> Self:
-        """Keep the full contrast for further classes, and a grey that the user knows for a given threshold."""
+        """Keep the full contrast for further classes, and the plain grey for a given threshold."""
         changes: dict[str, object] = {}
         if self.threshold is not None or self.classes > 2:
             changes["cap_contrast"] = False
@@ -43,7 +43,7 @@ class OtsuSettings(SegmenterSettings):
 
 def _run(prepared: Prepared, settings: OtsuSettings, run: Run) -> Array:
     if settings.threshold is not None:
-        # Equation 1 leaves a pixel that equals the threshold in the background, rounding notwithstanding.
+        # A pixel that equals the threshold is background, rounding notwithstanding.
         thresholds = [prepared.slope * settings.threshold + prepared.intercept + 1e-5]
     elif settings.classes == 2:
         thresholds = [sum(prepared.phases()) / 2]

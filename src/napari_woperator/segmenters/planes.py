@@ -9,9 +9,22 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array, map_planes
 from napari_woperator.base.progress import Progress
 
-MAX_PLANE_PIXELS = 120_000_000
+_MAX_PLANE_PIXELS = 120_000_000
 """A method needs up to 40 bytes a pixel. The largest phone photographs fit."""
-MAX_STACK_PIXELS = 2_000_000_000
+_MAX_STACK_PIXELS = 2_000_000_000
+
+
+def check_size(stack: AnyArray, job: str) -> None:
+    """Refuse a stack whose planes, or whose result, would not fit in memory. Nothing is read."""
+    for what, pixels, limit in (
+        ("a plane", math.prod(stack.shape[-3:-1]), _MAX_PLANE_PIXELS),
+        ("a stack", math.prod(stack.shape[:-1]), _MAX_STACK_PIXELS),
+    ):
+        if pixels > limit:
+            raise InputError(
+                f"{job} works in memory, and {what} of {pixels / 1e6:,.0f} megapixels is over its limit of "
+                f"{limit / 1e6:,.0f}. Crop the image, or train an operator: those work tile by tile."
+            )
 
 
 def each_plane(
@@ -21,17 +34,6 @@ def each_plane(
     progress: Progress,
 ) -> Array:
     """Stack ``function(plane, index, progress)`` over the planes, reading them one at a time."""
-    pixels = math.prod(stack.shape[:-1])
-    if stack.ndim > 3 and pixels > MAX_STACK_PIXELS:
-        raise InputError(
-            f"{job} keeps its result in memory, and this stack of {pixels / 1e6:,.0f} megapixels is over the limit "
-            f"of {MAX_STACK_PIXELS / 1e6:,.0f}. Take fewer planes, or train an operator: those work tile by tile."
-        )
+    check_size(stack, job)
     indices = np.ndindex(stack.shape[:-3])
-    return map_planes(
-        lambda plane, report: function(plane, next(indices), report),
-        stack,
-        job,
-        progress,
-        limit=MAX_PLANE_PIXELS,
-    )
+    return map_planes(lambda plane, report: function(plane, next(indices), report), stack, job, progress)

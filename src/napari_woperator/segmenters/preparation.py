@@ -37,7 +37,7 @@ class Prepared:
     """Whether nothing stands out from the noise."""
     slope: float
     intercept: float
-    """Under the median light, a grey value in the image's own units has the density ``slope * value + intercept``."""
+    """Under the median light, a grey in the image's units has the density ``slope * value + intercept``."""
     levels: Levels
     weights: Array
     settings: SegmenterSettings
@@ -48,10 +48,18 @@ class Prepared:
         sample = self.density[::step, ::step]
         return sample if self.valid is None else sample[self.valid[::step, ::step]]
 
-    def phases(self) -> tuple[float, float]:
-        """Return the mean densities of background and cells, as Otsu's threshold parts them."""
+    def phases(self, start: Array | None = None) -> tuple[float, float]:
+        """Return the mean densities of background and cells, by Otsu's threshold or from a user's `start`."""
         means = class_means(self.values()).tolist()
-        return means[0], means[1] if len(means) == 2 else means[0] + 1
+        background, cells = means[0], means[1] if len(means) == 2 else means[0] + 1
+        if start is None or not start.any():
+            return background, cells
+        if not self.settings.plain:
+            background, cells = 0.0, 1.0
+        painted = self.density[start]
+        # A rough start takes in some background, so its denser part stands for the cells, if it has any.
+        denser = float(painted[painted >= min(painted.mean(), painted.max())].mean())
+        return background, denser if denser > (background + cells) / 2 else cells
 
     def colour(self) -> Array:
         """Return (rows, columns, channels): the density plus each channel's departure from grey."""

@@ -29,7 +29,7 @@ def group_modes(modes: Array, tolerance: float, smallest: int) -> Array:
 def _join_neighbours(
     parents: Array, sizes: Array, means: Array, columns: int, limit: float, smallest: int
 ) -> None:
-    """Join neighbouring regions whose squared distance is within `limit`, if one is under `smallest` pixels."""
+    """Join neighbouring regions within a squared distance of `limit`, if one is under `smallest` pixels."""
     for first in range(0, len(parents), columns):
         for pixel in range(first, first + columns):
             for neighbour in (pixel - columns, pixel - 1 if pixel > first else -1):

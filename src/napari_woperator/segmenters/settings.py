@@ -6,7 +6,6 @@ from pydantic import Field, NonNegativeInt
 
 from napari_woperator.base.settings import ADVANCED, Settings
 
-
 Weight = Annotated[float, Field(ge=0, le=1000)]
 
 
@@ -47,7 +46,7 @@ class SegmenterSettings(Settings):
     """A typical cell's diameter in pixels. By default it is measured on each image."""
 
     def needs_contrast(self) -> bool:
-        """Say whether an image in which nothing stands out gives an empty result without running the method."""
+        """Say whether an image in which nothing stands out gives an empty result at once."""
         return True
 
     def effective(self) -> Self:

@@ -1,4 +1,4 @@
-"""What is learnt from a small copy of the image: the phase, the channel weights, the light and the cells' size."""
+"""What a small copy of the image tells: the phase, the channel weights, the light and the cells' size."""
 
 from dataclasses import dataclass
 
@@ -90,6 +90,10 @@ def _median(values: Array, chosen: Array) -> float:
 
 
 def _smooth(grey: Array, valid: Array) -> Array:
+    # A few hot or dead pixels would have stronger edges than all the cells together.
+    known, few = grey[valid], min(np.count_nonzero(valid) // 2000, 8)
+    ranked = np.partition(known, few)[few], np.partition(known, -1 - few)[-1 - few]
+    grey = np.clip(grey, *ranked)
     return blur(grey, 0.8) if valid.all() else blur(grey * valid, 0.8) / (blur(valid, 0.8) + np.float32(1e-9))
 
 
@@ -113,7 +117,7 @@ def _sketch(signal: Array, valid: Array) -> _Sketch | None:
 
 
 def _edge_level(signal: Array, valid: Array) -> float:
-    """Return the median level of the edges, in which a large nucleus or a lump of dirt has only its outline's say."""
+    """Return the median level of the edges, in which a nucleus or a lump of dirt counts only by its outline."""
     step = 3 if signal.size > 40_000 else 1
     before, centre, after = slice(0, -2, step), slice(1, -1, step), slice(2, None, step)
     down, across = (

@@ -11,7 +11,7 @@ MAX_CLASSES = max(_BINS)
 
 
 def class_means(values: Array, classes: int = 2) -> Array:
-    """Return the rising means of Otsu's classes: fewer than `classes` if there are too few distinct values."""
+    """Return the rising means of Otsu's classes: fewer than `classes` if there are too few values."""
     from skimage.filters import threshold_multiotsu, threshold_otsu
 
     values = values.ravel()

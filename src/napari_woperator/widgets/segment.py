@@ -1,0 +1,130 @@
+"""The widget of the four classical segmenters."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Image, Labels, Shapes
+
+from napari_woperator.base.images import MAX_CHANNELS, Array
+from napari_woperator.segmenters import SEGMENTERS, segment
+from napari_woperator.segmenters.planes import check_size
+from napari_woperator.widgets import layers, results
+from napari_woperator.widgets.choosers import LayerChooser
+from napari_woperator.widgets.forms import MethodForm
+from napari_woperator.widgets.jobs import Job
+from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
+
+_CONTOUR = "moving contour"
+_FRAME_SECONDS = 0.1
+_CHANNELS_FIRST = "The last slider steps through the channels of one picture, not through several pictures."
+
+
+class SegmentWidget(Panel):
+    """Runs the chosen method on an image layer, and gives a Labels layer."""
+
+    _contour: Labels | None = None
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer, "Choose an image and a method, and press Segment.")
+        self.result: Labels | None = None
+        self.image = LayerChooser(self.viewer, Image, accepts=results.is_picture)
+        self.channels_first = check_box("The slider steps through channels", _CHANNELS_FIRST)
+        self.form = MethodForm("Method", SEGMENTERS)
+        self.summary = plain_label()
+        self.start = LayerChooser(
+            self.viewer,
+            Labels,
+            Shapes,
+            none="automatic",
+            accepts=lambda layer: not layer.name.endswith(_CONTOUR),
+        )
+        self.watch = check_box("Show the contour as it moves", "Slower. For a single plane, not a stack.")
+        self.segment_button = self.button(
+            "Segment", self.segment, "Find the cells in every plane of the image."
+        )
+        self._contour_rows = Rows()
+        self._contour_rows.add_row(
+            "Start",
+            self.start,
+            "A rough painting, some shapes or another result to refine. Only those cells are found.",
+        )
+        self._contour_rows.add(self.watch)
+        self.form.form.insertRow(1, self.summary)
+        self.form.form.insertRow(2, self._contour_rows)
+        self.rows.add_row("Image", self.image, "A picture or a stack.")
+        for row in (self.channels_first, self.form, self.segment_button):
+            self.rows.add(row)
+        self.form.changed.connect(self._refresh)
+        self.image.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        segmenter, image = SEGMENTERS[self.form.method], self.image.layer
+        self.summary.setText(segmenter.summary)
+        self._contour_rows.setVisible(segmenter.evolves)
+        self.channels_first.setVisible(image is not None and _leading_channels(image) is not None)
+
+    def segment(self) -> None:
+        """Segment the chosen image with the chosen method."""
+        image, method, settings = self.image.require("an image"), self.form.method, self.form.values()
+        segmenter = SEGMENTERS[method]
+        stack = layers.stack_of(image, _leading_channels(image) if self.channels_first.isChecked() else None)
+        # Before the start is read, since shapes are drawn at the image's full size.
+        check_size(stack, segmenter.title)
+        source = self.start.layer if segmenter.evolves else None
+        start = None if source is None else layers.labels_on(source, image, stack.shape[:-1], partial=True)
+        watched = segmenter.evolves and self.watch.isChecked() and stack.ndim == 3
+
+        def work(job: Job) -> Array:
+            watch = partial(self._post_contour, job, image) if watched else None
+            return segment(
+                stack, method, start=start, channel_axis=-1, progress=job.progress, watch=watch, **settings
+            )
+
+        role = f"{method} regions" if settings.get("result") == "regions" else method
+        if source is not None and source == results.find_result(self.viewer, image, role):
+            role += " refined"
+        self._hide_contour()
+        self.run(
+            f"Running {segmenter.title} on {image.name}…",
+            work,
+            partial(self._show, image, role),
+            needs=[image],
+        )
+
+    def _post_contour(self, job: Job, image: Image, mask: Callable[[], Array]) -> None:
+        """Called by the job after each round. It waits, since most contours would settle too fast to see."""
+        job.post(self._show_contour, image, mask().view(np.uint8))
+        time.sleep(_FRAME_SECONDS)
+
+    def _show_contour(self, image: Image, mask: Array) -> None:
+        self._contour = results.show_labels(self.viewer, mask, image, _CONTOUR, contour=2, opacity=1)
+
+    def _hide_contour(self) -> None:
+        contour, self._contour = self._contour, None
+        if contour is not None and contour in self.viewer.layers:
+            self.viewer.layers.remove(contour)
+
+    def _show_busy(self) -> None:
+        super()._show_busy()
+        if not self.jobs.busy:
+            self._hide_contour()
+
+    def _show(self, image: Image, role: str, labels: Array) -> None:
+        top = int(labels.max())
+        names = {1: "cell"} if top <= 1 else {value: f"class {value}" for value in range(1, top + 1)}
+        style = results.class_style(names) if labels.dtype == np.uint8 else {}
+        self.result = results.show_labels(self.viewer, labels, image, role, **style)
+        self.say(f"Made the layer {self.result.name}." + ("" if top else " No cells were found."))
+
+
+def _leading_channels(image: Image) -> int | None:
+    """Return the length of the axis before the rows, if it could hold channels."""
+    return (
+        int(image.data.shape[-3])
+        if not image.rgb and image.ndim > 2 and 1 < image.data.shape[-3] <= MAX_CHANNELS
+        else None
+    )

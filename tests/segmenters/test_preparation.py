@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import ndimage
+
+from napari_woperator.segmenters import SEGMENTERS, find_field, segment
+from napari_woperator.segmenters.blur import blur
+from napari_woperator.segmenters.cleanup import typical_diameter
+from napari_woperator.segmenters.components import Components
+from tests.segmenter_references import dice, discs, drawn_smear
+
+IMAGE, CELLS = drawn_smear()
+each_method = pytest.mark.parametrize("method", SEGMENTERS)
+shapes = st.tuples(st.integers(1, 30), st.integers(1, 30))
+
+
+@given(shapes, st.integers(0, 99), st.floats(0, 1), st.booleans())
+def test_components_agree_with_scipy(shape, seed, share, diagonal):
+    mask, other = np.random.default_rng(seed).random((2, *shape)) < share
+    labels, count = ndimage.label(mask, np.ones((3, 3)) if diagonal else None)
+    parts, ids = Components(mask, diagonal=diagonal), np.arange(1, count + 1)
+    np.testing.assert_array_equal(parts.areas, np.bincount(labels.ravel())[1:])
+    np.testing.assert_allclose(parts.share_on(other), [other[labels == one].mean() for one in ids])
+    np.testing.assert_array_equal(parts.painted(mask, ids % 2 == 0, False), labels % 2 == 1)
+
+
+@given(shapes, st.floats(0.3, 6))
+def test_blur_agrees_with_scipy(shape, sigma):
+    plane = np.random.default_rng(0).random(shape)
+    expected = ndimage.gaussian_filter(plane, sigma, mode="nearest", radius=int(np.ceil(3 * sigma)))
+    np.testing.assert_allclose(blur(plane, sigma), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1, 4, 10])
+def test_sizes_come_from_the_image(scale):
+    image, cells = drawn_smear(scale)
+    assert typical_diameter(cells) == pytest.approx(30 * scale, rel=0.05)
+    assert dice(segment(image), cells) > 0.99
+
+
+@pytest.mark.parametrize("bright", [False, True])
+def test_uneven_light_is_evened_out(bright):
+    y, x = np.ogrid[-1:1:150j, -1:1:200j]
+    light = 1 - 0.22 * (y**2 + (x - 0.3) ** 2)
+    image = 20 + 90 * light + 25 * CELLS if bright else light * np.where(CELLS, 180, 220)
+    assert dice(segment(image), CELLS) > 0.98
+    assert dice(segment(image, flatten=False), CELLS) < 0.95
+
+
+@each_method
+@pytest.mark.parametrize("centre, radius", [((150, 200), 140), ((120, 230), 90), ((150, 200), 215)])
+def test_the_surround_of_an_eyepiece_is_left_out(method, centre, radius):
+    cells = np.tile(CELLS, (2, 2))
+    field = discs(cells.shape, [centre], radius)
+    image = np.where(field[..., np.newaxis], np.tile(IMAGE, (2, 2, 1)), 25)
+    assert dice(find_field(image), field) > 0.97
+    labels = segment(image, method)
+    assert not labels[~field].any()
+    assert dice(labels, cells & field) > 0.93
+    assert segment(image, method, plain=True)[~field].mean() > 0.9
+
+
+def test_an_ordinary_image_is_all_field():
+    assert find_field(IMAGE).all()
+    assert find_field(255 - IMAGE).all()
+
+
+@each_method
+def test_cells_are_found_when_they_cover_most_of_the_image(method):
+    centres = [(26 * row, 30 * column + 15 * (row % 2)) for row, column in np.ndindex(9, 8)]
+    cells = discs((200, 200), centres, 13.5)
+    assert cells.mean() > 0.7
+    for image in (np.where(cells, 120, 220), np.where(cells, 220, 20)):
+        assert dice(segment(image, method), cells) > 0.96
+
+
+def test_the_phase_and_the_channel_can_be_chosen():
+    dark, bright = CELLS & (np.arange(200) < 100), CELLS & (np.arange(200) >= 100)
+    mixed = 120 - 60 * dark + 60 * bright
+    assert dice(segment(mixed, phase="dark"), dark) > 0.98
+    assert dice(segment(mixed, phase="bright"), bright) > 0.98
+    other = discs(CELLS.shape, [(50, 50), (100, 150)], 20)
+    image = np.dstack([CELLS, other]) * 200.0
+    np.testing.assert_array_equal(segment(image, channel=0), CELLS)
+    np.testing.assert_array_equal(segment(image, channel=1), other)
+
+
+@each_method
+@pytest.mark.parametrize("count", [3, 4, 5, 6, 8])
+def test_pallor_is_filled_but_not_the_gap_in_a_ring_of_cells(method, count):
+    angles = 2 * np.pi * np.arange(count) / count
+    centres = 100 + 19.3 / np.sin(np.pi / count) * np.column_stack([np.sin(angles), np.cos(angles)])
+    pallor = discs((200, 200), centres, 8)
+    image = np.where(discs((200, 200), centres, 20) & ~pallor, 120, 220)
+    labels = segment(image, method)
+    assert labels[pallor].all()
+    assert not labels[100, 100]
+    assert segment(image, method, fill_pallor=False)[pallor].mean() < 0.1
+
+
+def test_pallor_behind_a_faint_rim_is_filled():
+    image = IMAGE.copy()
+    image[24:31, 34:44] = (218, 193, 196)
+    assert segment(image)[24:31, 25:32].all()
+
+
+def test_specks_are_dropped():
+    speck = discs(CELLS.shape, [(50, 51)], 3)
+    image = np.where(CELLS | speck, 100, 200)
+    np.testing.assert_array_equal(segment(image), CELLS)
+    np.testing.assert_array_equal(segment(image, drop_specks=False), CELLS | speck)
+    np.testing.assert_array_equal(segment(image, cell_diameter=8), CELLS | speck)
+
+
+def test_dark_dirt_does_not_hide_pale_cells():
+    image = np.where(CELLS, 195, 220)
+    image[discs(CELLS.shape, [(74, 75)], 16)] = 20
+    assert dice(segment(image), CELLS) > 0.98
+    assert dice(segment(image, cap_contrast=False), CELLS) < 0.5
+
+
+@each_method
+def test_heavy_noise(method):
+    image, cells = drawn_smear(scale=2, noise=0)
+    noisy = image[..., 1] + np.random.default_rng(0).normal(0, 60, cells.shape)
+    assert dice(segment(noisy, method), cells) > 0.95
+
+
+@each_method
+def test_real_fields(method, data):
+    path = min(data.glob("bbbc041/train/images/*"))
+    truth = np.asarray(Image.open(path.parents[1] / "masks" / path.name))[..., 0] > 127
+    assert dice(segment(np.asarray(Image.open(path)), method), truth) > 0.95
+    photograph = np.asarray(Image.open(data / "eyepiece/normal/129.jpg"))
+    labels = segment(photograph, method)
+    assert not labels[~discs(labels.shape, [(515, 500)], 500)].any()
+    assert 150 < ndimage.label(labels)[1] < 300
