@@ -10,7 +10,8 @@ from sklearn.model_selection import StratifiedKFold
 
 import napari_woperator as wop
 from napari_woperator.base.progress import listening
-from napari_woperator.cells import ShapeRule, count_cells, summarise_cells
+from napari_woperator.cells import ShapeRule, count_cells, pool_summaries, summarise_cells
+from napari_woperator.cells.regions import on_edge
 from napari_woperator.segmenters import find_field
 from tests.benchmarks.timing import best_time, print_table
 from tests.real_data import DATA
@@ -132,6 +133,24 @@ def eyepiece():
     print_table(["eyepiece", "counted", "left out", "elongated %", "from", "to"], rows)
 
 
+def drawn_smears():
+    rows = []
+    for share in (0, 0.15, 0.5):
+        truth, summaries = [], []
+        for seed in range(4):
+            smear = wop.synthetic_smear(seed, (600, 800), elongated=share, touching=0.9, coverage=0.55)
+            cut_off = on_edge(smear.red_cells, len(smear.shape_classes) + 1)
+            truth += [
+                name == "elongated" for label, name in smear.shape_classes.items() if not cut_off[label]
+            ]
+            summaries.append(summarise_cells(count_cells(wop.segment(smear.image, "otsu"), smear.image)[1]))
+        found = pool_summaries(summaries)
+        rows.append(
+            [f"{100 * np.mean(truth):.1f}", f"{found['elongated_percent']:.1f}", len(truth), found["counted"]]
+        )
+    print_table(["crowded synthetic smears: true elongated %", "found", "whole red cells", "counted"], rows)
+
+
 def speed_row(shape):
     smear = wop.synthetic_smear(1, shape)
     mask, repeats = smear.red_cells > 0, 3 if shape[0] < 2000 else 1
@@ -152,5 +171,6 @@ if __name__ == "__main__":
         splitting()
         shapes()
         eyepiece()
+        drawn_smears()
         header = ["field", "cells", "split s/Mpx", "measure s/Mpx", "watershed s/Mpx", "split's speed-up"]
         print_table(header, [speed_row(shape) for shape in ((480, 640), (1200, 1600), (3000, 4000))])

@@ -160,3 +160,34 @@ def test_synthetic_cells_get_their_true_class():
     ]
     assert len(counted) > 55
     assert (counted["shape_class"] == truth).mean() > 0.95
+
+
+def test_a_cell_sliced_along_its_length_is_not_taken_for_an_elongated_one():
+    cells = lobed(60, 60, 24, 9, 0.12) * np.where(COLUMNS < 61, 1, 2) + 3 * ellipse(60, 150, 20, 3)
+    table = wop.measure_cells(cells)
+    assert (table["elongation"] > 1.7).all()
+    assert table["status"].tolist() == ["clump", "clump", "counted"]
+
+
+def test_a_cell_just_short_of_an_eyepieces_rim_is_cut_by_it():
+    _, table = count_cells(NEIGHBOURS | (ellipse(60, 205) & (COLUMNS < 208)), field=COLUMNS < 210)
+    assert table["status"].tolist() == ["border", *["counted"] * 4]
+
+
+def test_a_ragged_white_cell_is_put_together_by_its_stain():
+    smear = wop.synthetic_smear(1)
+    ragged = ndimage.gaussian_filter(smear.image[..., 1], 0.7) < 168
+    mask = (smear.red_cells > 0) | (smear.white_cells == 2) | ((smear.white_cells == 1) & ragged)
+    cells, table = count_cells(mask, smear.image)
+    whites, count = ndimage.label(smear.white_cells)
+    owners = [set(cells[(whites == one + 1) & (smear.white_cells == 2)]) for one in range(count)]
+    assert len(set(wop.split_cells(mask)[smear.white_cells == 2])) > count
+    assert [len(owner) for owner in owners] == [1] * count
+    assert not table["label"][table["status"] == "counted"].isin(set.union(*owners)).any()
+
+
+def test_a_tint_across_the_field_makes_no_cell_odd():
+    smear = wop.synthetic_smear(1)
+    tinted = smear.image * np.linspace([1, 0.8, 0.7], [0.7, 0.9, 1], smear.image.shape[1])
+    plain, seen = (wop.measure_cells(smear.red_cells, image) for image in (smear.image, tinted))
+    assert seen["status"].equals(plain["status"])

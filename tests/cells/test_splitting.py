@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from skimage.measure import label
 
 import napari_woperator as wop
 from napari_woperator.cells.necks import _climb
@@ -120,11 +121,12 @@ def test_each_plane_of_a_stack_is_split_by_itself():
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.floats(0, 1), st.floats(0, 3), st.integers(0, 99))
-def test_any_mask_gets_consecutive_labels_that_cover_it(rows, columns, share, grain, seed):
+def test_any_mask_gets_consecutive_labels_of_one_piece_each(rows, columns, share, grain, seed):
     noise = ndimage.gaussian_filter(np.random.default_rng(seed).random((rows, columns)), grain)
     mask = noise <= np.quantile(noise, share)
     cells = wop.split_cells(mask, keep_debris=True)
-    assert cells[mask].all()
+    assert cells[mask].astype(bool).mean() > 0.9
+    assert label(cells, connectivity=1).max() == cells.max()
     assert np.unique(cells[cells > 0]).tolist() == list(range(1, cells.max() + 1))
     assert len(wop.measure_cells(cells)) == cells.max()
 
@@ -156,3 +158,9 @@ def test_progress_can_cancel():
 
     with pytest.raises(wop.Cancelled):
         wop.split_cells(PAIR, progress=cancel)
+
+
+def test_a_pixel_that_hangs_on_by_its_corner_is_not_listed():
+    mask = NEIGHBOURS | ((abs(ROWS - 50) < 15) & (abs(COLUMNS - 50) < 15))
+    mask[35, 35] = mask[65, 35] = True
+    assert wop.split_cells(mask, keep_debris=True).max() == 5

@@ -59,7 +59,7 @@ def test_a_row_shows_its_cell_and_a_cell_its_row(counted, viewer):
 
 def test_corrections_outlast_a_new_rule_and_a_new_count(counted, finish, answer, tmp_path):
     review = counted.review
-    review.click.setCurrentText("Mark as elongated")
+    review.click.setCurrentText("mark as elongated")
     for place in (world(135, 30), world(5, 5), world(-50, 900)):
         review.click_at(place)
     assert finish(counted).startswith("40.0%")
@@ -70,7 +70,7 @@ def test_corrections_outlast_a_new_rule_and_a_new_count(counted, finish, answer,
     answer(tmp_path / "cells.csv")
     review.table.export_button.click()
     assert pd.read_csv(tmp_path / "cells.csv").query("corrected")["shape_class"].tolist() == ["elongated"]
-    review.click.setCurrentText("Undo its correction")
+    review.click.setCurrentText("undo its correction")
     review.click_at(world(130, 35))
     assert finish(counted).startswith("0.0%")
 
@@ -78,7 +78,7 @@ def test_corrections_outlast_a_new_rule_and_a_new_count(counted, finish, answer,
 def test_a_real_click_corrects_and_a_drag_does_not(counted, viewer, qtbot):
     viewer.show()
     canvas = counted.window().findChild(QOpenGLWidget)
-    counted.review.click.setCurrentText("Mark as debris")
+    counted.review.click.setCurrentText("mark as debris")
     counted.review.table.select(0)
     centre = canvas.rect().center()
     qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=centre)

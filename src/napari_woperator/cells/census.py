@@ -9,9 +9,11 @@ import pandas as pd
 from napari_woperator.base.images import AnyArray, Array, ChannelAxis
 from napari_woperator.base.masks import check_fit
 from napari_woperator.base.progress import Progress, portion, silent
-from napari_woperator.cells.measuring import PixelSize, measure_cells
+from napari_woperator.cells.measuring import PixelSize, fitting_stack, measure_cells
+from napari_woperator.cells.regions import renumbered
 from napari_woperator.cells.settings import CountSettings, ShapeRule
 from napari_woperator.cells.splitting import CellMask
+from napari_woperator.cells.stain import rejoin_stained
 
 
 def count_cells(
@@ -35,14 +37,17 @@ def count_cells(
         check_fit(np.shape(field), read.kinds.shape, "the image", "the mask")
         read = replace(read, kinds=read.kinds * np.asarray(field, bool))
     cells = read.split(chosen.cell_area, True, portion(progress, 0, 0.4))
+    stack = None if image is None else fitting_stack(image, cells.shape, channel_axis)
+    if stack is not None and read.nuclei is None and not read.has_ids:
+        _rejoin_each_plane(cells, stack, field)
     table = measure_cells(
         cells,
-        image,
+        stack,
         nuclei=read.nuclei,
         field=field,
         pixel_size=pixel_size,
         cell_diameter=chosen.cell_diameter,
-        channel_axis=channel_axis,
+        channel_axis=-1,
         progress=portion(progress, 0.4, 1),
         **chosen.model_dump(include=set(ShapeRule.model_fields)),
     )
@@ -53,3 +58,15 @@ def count_cells(
         if table["area"][bare].sum() < table["area"][in_class].sum() / 2:
             table.loc[bare & (table["status"] != "border"), "status"] = "debris"
     return cells, table
+
+
+def _rejoin_each_plane(cells: Array, stack: AnyArray, field: AnyArray | None) -> None:
+    count = 0
+    for index in np.ndindex(cells.shape[:-2]):
+        plane = cells[index]
+        own = renumbered(plane, np.bincount(plane.ravel()) > 0)
+        own = rejoin_stained(
+            own, np.asarray(stack[index]), None if field is None else np.asarray(field[index], bool)
+        )
+        np.add(own, count, out=plane, where=own > 0)
+        count += int(own.max())

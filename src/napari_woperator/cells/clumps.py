@@ -23,6 +23,8 @@ def split_clumps(
     mask: Array, typical: float | None = None, progress: Progress = silent
 ) -> tuple[Array, float]:
     """Label the cells of a boolean plane. Return too the area of a typical one, estimated if not given."""
+    from skimage.measure import label
+
     parts = part_at_necks(fill_pallor(mask))
     progress(0.4)
     moments = Moments.of(parts)
@@ -33,7 +35,8 @@ def split_clumps(
         parts = _rejoin_fragments(parts, moments.area / typical, cut_off & (moments.irregularity < 0.16))
         close_open_rings(parts, typical)
         _cut_overlaps(parts, typical, portion(progress, 0.5, 1))
-    return parts, typical
+    # A pixel that a cut sets adrift, or that hangs on by its corner, is no part of the cell.
+    return label(parts, connectivity=1).astype(np.int32), typical
 
 
 def _rejoin_fragments(parts: Array, sizes: Array, cut_off: Array) -> Array:

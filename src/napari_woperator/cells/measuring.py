@@ -13,7 +13,6 @@ from napari_woperator.base.images import (
     as_array,
     as_stack,
     in_memory,
-    sample_pixels,
 )
 from napari_woperator.base.masks import as_labels, check_fit
 from napari_woperator.base.progress import Progress, portion, silent
@@ -21,7 +20,8 @@ from napari_woperator.cells.nuclei import NUCLEATED, count_lobes
 from napari_woperator.cells.outlines import Outlines
 from napari_woperator.cells.regions import Moments, renumbered
 from napari_woperator.cells.settings import ShapeRule, SplitSettings
-from napari_woperator.cells.status import find_odd_hues, find_status
+from napari_woperator.cells.stain import find_odd_stains, mean_colours
+from napari_woperator.cells.status import find_status
 
 PixelSize = float | tuple[float, float] | None
 
@@ -51,7 +51,7 @@ def measure_cells(
     cell_area = SplitSettings.parse(cell_diameter=cell_diameter).cell_area
     spacing = checked_spacing(pixel_size)
     labels = _as_ids(cells)
-    stack = None if image is None else _fitting_stack(image, labels.shape, channel_axis)
+    stack = None if image is None else fitting_stack(image, labels.shape, channel_axis)
     masks = [_fitting_mask(mask, name, labels.shape) for name, mask in (("nuclei", nuclei), ("field", field))]
     planes, tables = list(np.ndindex(labels.shape[:-2])), []
     for done, index in enumerate(planes):
@@ -71,7 +71,7 @@ def measure_cells(
     return table
 
 
-def _fitting_stack(image: AnyArray, grid: tuple[int, ...], channel_axis: ChannelAxis) -> AnyArray:
+def fitting_stack(image: AnyArray, grid: tuple[int, ...], channel_axis: ChannelAxis) -> AnyArray:
     """Return an image as a stack on `grid`, which also tells where its channels are."""
     array = as_array(image)
     if channel_axis == "auto" and array.shape == grid:
@@ -134,12 +134,12 @@ def _with_square_pixels(layers: list[Array | None], spacing: Array) -> list[Any]
 class _Plane:
     def __init__(self, labels: Array, image: Array | None, nuclei: Array | None, field: Array | None) -> None:
         self.image, self.nuclei, self.field = image, nuclei, field
-        self.inside = labels > 0
+        inside = labels > 0
         if labels.max() <= labels.size:
-            present = np.bincount(labels[self.inside].astype(np.intp), minlength=1) > 0
+            present = np.bincount(labels[inside].astype(np.intp), minlength=1) > 0
             self.ids, self.cells = np.flatnonzero(present), renumbered(labels, present)
         else:
-            self.ids = np.unique(labels[self.inside])
+            self.ids = np.unique(labels[inside])
             self.cells = np.searchsorted(self.ids, labels, side="right").astype(np.int32)
         self.moments = Moments.of(self.cells)
         self.area = self.moments.area[1:]
@@ -148,14 +148,21 @@ class _Plane:
         perimeter, solidity = self._perimeter_and_solidity(progress)
         nuclei = {} if self.nuclei is None else self._nuclei(self.nuclei)
         colours: dict[str, Array] = {}
-        odd_hue = np.zeros(len(self.ids), bool)
+        odd_stain = np.zeros(len(self.ids) + 1, bool)
         if self.image is not None:
-            colours, odd_hue = self._colours(self.image)
-        white = nuclei.get("nucleus_area", 0) >= NUCLEATED * self.area
-        white, odd_hue = np.append(False, white), np.append(False, odd_hue)
+            colours, odd_stain = self._colours(self.image)
+        white = np.append(False, nuclei.get("nucleus_area", 0) >= NUCLEATED * self.area)
         outlines = Outlines.of(self.cells)
-        elongation, irregularity = outlines.shapes(self.moments)
-        status = find_status(outlines, self.moments, white, odd_hue, self.field, cell_area)
+        elongation, irregularity, hidden = outlines.shapes(self.moments)
+        status = find_status(
+            outlines,
+            self.moments,
+            hidden=hidden,
+            white=white,
+            odd_stain=odd_stain,
+            field=self.field,
+            cell_area=cell_area,
+        )
         columns = {
             "label": self.ids.astype(np.int64),
             "status": status[1:],
@@ -184,21 +191,10 @@ class _Plane:
         return np.array([found["perimeter_crofton"], found["solidity"]])
 
     def _colours(self, image: Array) -> tuple[dict[str, Array], Array]:
-        owner, channels = self.cells[self.inside] - 1, image.shape[2]
-        means = np.empty((len(self.ids), channels))
-        for channel in range(channels):
-            values = image[..., channel][self.inside]
-            known = np.isfinite(values)
-            counts = np.bincount(owner, known, len(means))
-            sums = np.bincount(owner, np.where(known, values, 0), len(means))
-            means[:, channel] = sums / np.where(counts > 0, counts, np.nan)
+        means, channels = mean_colours(image, self.cells), image.shape[2]
         names = {1: ["intensity"], 3: ["red", "green", "blue"]}.get(channels, range(channels))
         colours = {f"mean_{name}": mean for name, mean in zip(names, means.T, strict=True)}
-        plasma = ~self.inside if self.field is None else ~self.inside & self.field
-        background = sample_pixels(image)[sample_pixels(plasma[..., np.newaxis])[:, 0]]
-        if channels == 1 or not len(background):
-            return colours, np.zeros(len(means), bool)
-        return colours, find_odd_hues(means, self.area, np.median(background[::7], axis=0))
+        return colours, find_odd_stains(image, self.cells, self.field, self.moments, means)
 
     def _nuclei(self, nuclei: Array) -> dict[str, Array]:
         from scipy.ndimage import find_objects

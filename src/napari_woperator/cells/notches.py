@@ -9,6 +9,8 @@ _STEPS_PER_RADIUS = 10
 _ARM = 4
 """Steps along the outline, to each side, over which its turn is measured."""
 _MAX_NOTCHES = 24
+_DISC = 0.07
+"""No cluster is as little irregular as this: the notches are nicks in the rim of one cell."""
 _MAX_CHORD = 2.6
 """In cell radii. Two outlines cannot cross much further apart than a cell is wide."""
 
@@ -40,7 +42,10 @@ def cut_at_notches(piece: Array, typical: float) -> Array | None:
     score = weaker + 0.25 * stronger + 0.3 * (0.4 - length) + mended
 
     # Two cells make something oblong. What is compact may be one large lobed cell, so it needs deep notches.
-    compact = Moments(whole).elongation < 1.3 and Moments(whole).irregularity < 0.12
+    shape = Moments(whole)
+    compact = shape.elongation < 1.3 and shape.irregularity < 0.12
+    if compact and shape.irregularity < _DISC:
+        return None
     possible = (score > 0) & (weaker > (0.5 if compact else -0.1)) & (facing.min(axis=0) > 0.3)
     possible &= (length < _MAX_CHORD) & (np.minimum(side[..., 0], whole[0] - side[..., 0]) > 0.2 * typical)
     for row, end in np.argwhere(possible)[np.argsort(-score[possible])]:

@@ -121,9 +121,15 @@ class Contacts:
         return np.asarray(np.minimum(*(values.ravel()[side] for side in self.sides)))
 
 
+def edge_pixels(shape: tuple[int, ...]) -> Array:
+    """Return the flat positions of the pixels along a plane's four edges."""
+    rows, columns = np.arange(shape[0]) * shape[1], np.arange(shape[1])
+    return np.concatenate([columns, columns + rows[-1], rows, rows + columns[-1]])
+
+
 def on_edge(labels: Array, count: int) -> Array:
     """Say, for each value below `count`, whether it touches the image's edge."""
-    return np.bincount(np.concatenate([*labels[[0, -1]], *labels.T[[0, -1]]]), minlength=count) > 0
+    return np.bincount(labels.flat[edge_pixels(labels.shape)], minlength=count) > 0
 
 
 def renumbered(labels: Array, kept: Array) -> Array:

@@ -12,10 +12,13 @@ from napari_woperator.base.progress import Progress, portion, silent
 from napari_woperator.cells.clumps import split_clumps
 from napari_woperator.cells.debris import find_debris
 from napari_woperator.cells.nuclei import find_nucleus_class, keep_white_cells_whole
+from napari_woperator.cells.outlines import Outlines
 from napari_woperator.cells.regions import Moments, renumbered
 from napari_woperator.cells.settings import SplitSettings
 
 _MAX_CLASSES = 8
+_GRAIN = 0.01
+"""Under this share of a cell's area, a speck is not even listed as debris."""
 
 
 def split_cells(
@@ -65,11 +68,16 @@ class CellMask:
             kinds, values = np.where(kinds == only, kinds, 0), values[values == only]
         return cls(kinds, values, nuclei, cytoplasm)
 
+    @property
+    def has_ids(self) -> bool:
+        """Say whether the mask has a value for each cell already."""
+        return len(self.values) > _MAX_CLASSES
+
     def split(self, cell_area: float | None, keep_debris: bool, progress: Progress) -> Array:
         """Return one label a cell."""
         cells, count = np.zeros(self.kinds.shape, np.int32), 0
         planes = list(np.ndindex(self.kinds.shape[:-2]))
-        if len(self.values) > _MAX_CLASSES:
+        if self.has_ids:
             for index in planes:
                 drawn = self.kinds[index] > 0
                 ids, ranks = np.unique(self.kinds[index][drawn], return_inverse=True)
@@ -83,8 +91,10 @@ class CellMask:
             if self.nuclei is not None and value == self.cytoplasm:
                 parts = keep_white_cells_whole(parts, self.nuclei[index])
             moments = Moments.of(parts)
-            kept = moments.area > 0
-            parts = renumbered(parts, kept if keep_debris else kept & ~find_debris(parts, moments, typical))
+            kept = moments.area > _GRAIN * typical
+            if not keep_debris:
+                kept &= ~find_debris(Outlines.of(parts), moments, typical)
+            parts = renumbered(parts, kept)
             if count:
                 own = (parts > 0) & ((cells[index] == 0) | (self.kinds[index] == value))
                 np.add(parts, count, out=cells[index], where=own)

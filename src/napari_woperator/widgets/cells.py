@@ -7,7 +7,6 @@ import pandas as pd
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
 from napari.utils.events import Event
-from qtpy.QtWidgets import QDoubleSpinBox
 
 from napari_woperator import cells
 from napari_woperator.base.errors import InputError
@@ -18,7 +17,7 @@ from napari_woperator.widgets import layers
 from napari_woperator.widgets.cells_folder import FolderCount
 from napari_woperator.widgets.cells_review import Review
 from napari_woperator.widgets.choosers import LayerChooser
-from napari_woperator.widgets.forms import SettingsForm
+from napari_woperator.widgets.forms import SettingsForm, pixel_size_box
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.panel import Panel, plain_label
 from napari_woperator.widgets.results import is_picture
@@ -30,13 +29,14 @@ class CellsWidget(Panel):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Choose an image, and its mask if you have one. Then count.")
-        self.image = LayerChooser(self.viewer, Image, none="None", accepts=is_picture)
-        self.mask = LayerChooser(self.viewer, Labels, Image, none="None: Otsu's threshold")
-        self.pixel_size = QDoubleSpinBox(decimals=4, maximum=1000, singleStep=0.01, suffix=" µm")
-        self.pixel_size.setSpecialValueText("From the image")
+        self.image = LayerChooser(self.viewer, Image, none="none", accepts=is_picture)
+        self.mask = LayerChooser(self.viewer, Labels, Image, none="none: Otsu's threshold")
+        self.pixel_size = pixel_size_box()
         self.rule = SettingsForm(cells.ShapeRule)
         self.splitting = SettingsForm(cells.SplitSettings)
-        self.count_button = self.button("Count cells", self.count, "Split the mask and measure each cell.")
+        self.count_button = self.button(
+            "Count cells", self.count, "Split the mask and measure each cell.", main=True
+        )
         self.review = Review(self)
         self.folder = FolderCount(self, self._settings, self._typed_pixel_size)
         self._arrange()
@@ -56,12 +56,12 @@ class CellsWidget(Panel):
             "Image", self.image, "The photograph. It gives the colours, the scale and the field's edge."
         )
         rows.add_row("Mask", self.mask, "Any segmentation of the image. A nucleus class marks white cells.")
+        rows.add(self.count_button)
         folded = rows.add_folded("Shape rule and scale")
         folded.add(self.rule)
         folded.add_row("Pixel size", self.pixel_size, "The side of a pixel, for sizes in micrometres.")
         folded.add(self.splitting)
         rows.add_folded("A whole folder").add(self.folder)
-        rows.add(self.count_button)
         rows.add(self.review)
 
     def count(self) -> None:

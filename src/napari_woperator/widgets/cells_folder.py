@@ -25,7 +25,7 @@ class FolderCount(Rows):
         self._panel, self._settings, self._pixel_size = panel, settings, pixel_size
         self.images = PathChooser("Folder of images")
         self.output = PathChooser("Folder for the results")
-        self.operator_file = PathChooser("None: Otsu's threshold", files=OPERATOR_FILES)
+        self.operator_file = PathChooser("none: Otsu's threshold", files=OPERATOR_FILES)
         self.overwrite = check_box(
             "Overwrite existing results", "Redo finished images, and replace files that were made elsewhere."
         )

@@ -19,7 +19,7 @@ from napari_woperator.widgets.choosers import narrow_combo
 from napari_woperator.widgets.panel import Panel, Rows
 from napari_woperator.widgets.tables import Table
 
-_SHOW, _UNDO = "Show its row", "Undo its correction"
+_SHOW, _UNDO = "show the cell's row", "undo its correction"
 _CHOSEN = (255, 0, 255)
 _SHADES = (1, 0.76, 0.92, 0.68, 0.84)
 """Without them, the cut between two touching cells of one category would not show."""
@@ -55,13 +55,13 @@ class Review(Rows):
         for category, colour in COLOURS.items():
             swatch = QPixmap(12, 12)
             swatch.fill(QColor(*colour))
-            self.click.addItem(QIcon(swatch), f"Mark as {category}", category)
+            self.click.addItem(QIcon(swatch), f"mark as {category}", category)
         self.click.addItem(_UNDO)
         self.histogram = Histogram()
         self.table = Table(panel, "cells.csv")
         self.table.row_chosen.connect(self._on_row_chosen)
         self.add(self.histogram)
-        self.add_row("Click a cell to", self.click, "What a click on a cell in the image does.")
+        self.add_row("On a click", self.click, "What a click on a cell in the image does.")
         self.add(self.table)
         self.hide()
         self._viewer.mouse_drag_callbacks.append(self._on_mouse)
