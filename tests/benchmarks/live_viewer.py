@@ -8,23 +8,24 @@ import sys
 import tempfile
 import time
 
+import napari
 import numpy as np
 import psutil
+from qtpy.QtCore import QEventLoop, QTimer
+from scipy import ndimage
 
 from napari_woperator.samples import synthetic_smear
 from tests.benchmarks.timing import print_table
+from tests.widgets.painter import Painter
 
 STROKES = 12
 MEMORY_AT = (25, 100, 200, 300)
 
 
 class Studio:
+    """A viewer with the train widget on `repeats` × `repeats` copies of a smear, and four strokes painted."""
+
     def __init__(self, smear, repeats=1):
-        import napari
-        from qtpy.QtCore import QTimer
-
-        from tests.widgets.painter import Painter
-
         self.viewer = napari.Viewer()
         self.viewer.window.resize(1366, 768)
         self.widget = self.viewer.window.add_plugin_dock_widget("napari-woperator", "Train and paint")[1]
@@ -32,51 +33,56 @@ class Studio:
         self.widget.start_painting()
         self.viewer.layers["smear strokes"].brush_size = 6
         self.painter = Painter(self.viewer, self.widget)
-        self.truth = 1 + (smear.red_cells > 0)
+        self.shape, self.copies_in_view = smear.red_cells.shape, repeats
+        self.room = [
+            np.argwhere(ndimage.minimum_filter(region, (9, 25), mode="constant"))
+            for region in (smear.red_cells == 0, smear.red_cells > 0)
+        ]
         self.rng = np.random.default_rng(0)
-        self.beats, self.updates = [], []
-        self.viewer.layers["smear live result"].events.data.connect(
-            lambda _: self.updates.append(time.perf_counter())
-        )
+        self.beats, self.updates, self.frames = [], [], []
         self.heart = QTimer(interval=2)
-        self.heart.timeout.connect(lambda: self.beats.append(time.perf_counter()))
+        for signal, times in (
+            (self.heart.timeout, self.beats),
+            (self.viewer.layers["smear live result"].events.data, self.updates),
+            (self.painter.canvas.frameSwapped, self.frames),
+        ):
+            signal.connect(lambda *_, times=times: times.append(time.perf_counter()))
         self.heart.start()
-        for label in (1, 2, 1, 2):
-            self.stroke(label)
+        self.wait_until(lambda: self.frames and not self.widget.busy)
+        for number in range(4):
+            self.stroke(number)
 
-    def settle(self, at_least_ms=30):
-        from qtpy.QtCore import QEventLoop, QTimer
-
+    def wait_until(self, condition):
+        # Unlike QTest.qWait, an event loop never sleeps while events are waiting.
         loop = QEventLoop()
-        while at_least_ms or self.widget.busy:
-            QTimer.singleShot(at_least_ms or 10, loop.quit)
+        while True:
+            QTimer.singleShot(10, loop.quit)
             loop.exec()
-            at_least_ms = 0
-        assert not self.widget.failed, self.widget.status.text()
+            assert not self.widget.failed, self.widget.status.text()
+            if condition():
+                return
 
-    def stroke(self, label):
-        """Return the seconds from release to the first and the last update, and the longest stall."""
-        from scipy import ndimage
-
-        room = ndimage.minimum_filter(self.truth == label, (9, 25), mode="constant")
-        row, column = self.rng.choice(np.argwhere(room))
-        self.viewer.layers["smear strokes"].selected_label = label
+    def stroke(self, number):
+        """Paint background and cell by turns, wait for the result, and return the time of release."""
+        corner = self.rng.integers(self.copies_in_view, size=2) * self.shape
+        row, column = corner + self.rng.choice(self.room[number % 2])
+        self.viewer.layers["smear strokes"].selected_label = 1 + number % 2
         self.painter.hold((row, column - 8), (row, column + 8))
-        self.settle()
         self.updates.clear()
         self.beats[:] = [released := time.perf_counter()]
         self.painter.lift((row, column + 8))
-        self.settle()
-        self.settle()
-        first, last = np.subtract(self.updates or [np.nan], released)[[0, -1]]
-        return first, last, np.diff(self.beats).max()
+        self.wait_until(lambda: not self.widget.busy and self.frames[-1] > max(self.updates, default=0))
+        return released
+
+    def timed_stroke(self, number):
+        """Return the seconds to the first update, its frame and the last update, and the longest stall."""
+        released = self.stroke(number)
+        frame = min(at for at in self.frames if at > self.updates[0])
+        return *np.subtract([self.updates[0], frame, self.updates[-1]], released), np.diff(self.beats).max()
 
     def measure(self, name):
-        first, last, stalls = np.transpose([self.stroke(1 + number % 2) for number in range(STROKES)])
-        self.widget.live.setChecked(False)
-        alone = max(self.stroke(1 + number % 2)[2] for number in range(STROKES // 2))
-        self.widget.live.setChecked(True)
-        times = np.median(first), first.max(), np.median(last), stalls.max(), alone
+        layer, screen, whole, stalls = np.transpose([self.timed_stroke(number) for number in range(STROKES)])
+        times = np.median(layer), layer.max(), np.median(screen), np.median(whole), stalls.max()
         return [name, *(round(1000 * seconds) for seconds in times)]
 
 
@@ -87,25 +93,22 @@ def main():
 
     large = Studio(synthetic_smear(0, (750, 1000)), repeats=4)
     rows.append(large.measure("12 megapixels, all in view"))
-    large.viewer.scene.camera.center, large.viewer.scene.camera.zoom = (375, 500), 0.7
+    camera, large.copies_in_view = large.viewer.scene.camera, 1
+    camera.center, camera.zoom = (375, 500), 0.6
     rows.append(large.measure("12 megapixels, zoomed in"))
     large.viewer.close()
-    header = [
-        "to the visible result, median",
-        "worst",
-        "to the whole result",
-        "longest stall",
-        "with Live off",
-    ]
-    print_table(["from mouse release (ms)", *header], rows)
+    header = ["to the updated layer", "worst", "to the screen", "to the whole result", "longest stall"]
+    print_table([f"from mouse release (ms, median of {STROKES})", *header], rows)
 
-    studio, memory = Studio(synthetic_smear(0)), []
+    studio, memory, seconds = Studio(synthetic_smear(0, (480, 640))), [], []
     for number in range(1, MEMORY_AT[-1] + 1):
-        seconds = studio.stroke(1 + number % 2)[0]
+        released = studio.stroke(number)
+        seconds += [update - released for update in studio.updates[:1]]
         if number in MEMORY_AT:
-            memory.append([number, psutil.Process().memory_info().rss >> 20, round(1000 * seconds)])
+            recent = round(1000 * np.median(seconds[-STROKES:]))
+            memory.append([number, psutil.Process().memory_info().rss >> 20, recent])
     studio.viewer.close()
-    print_table(["strokes on 640×480", "memory of the process (MiB)", "to the result (ms)"], memory)
+    print_table(["strokes on 640×480", "memory of the process (MiB)", "to the updated layer (ms)"], memory)
 
 
 if __name__ == "__main__":

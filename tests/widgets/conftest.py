@@ -2,7 +2,7 @@ import threading
 
 import pytest
 from PIL import Image
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_woperator.samples import synthetic_smear
 
@@ -60,6 +60,12 @@ def answer(monkeypatch):
         monkeypatch.setattr(QFileDialog, name, lambda *_: (str(paths.pop(0)), ""))
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(paths.pop(0)))
     return lambda *given: paths.extend(given)
+
+
+@pytest.fixture
+def reply(monkeypatch):
+    """Give the button, "Yes" or "Cancel", that is pressed in every question from now on."""
+    return lambda name: monkeypatch.setattr(QMessageBox, "exec", lambda box: QMessageBox.StandardButton[name])
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import tifffile
 import zarr
 
 import napari_woperator as wop
@@ -72,15 +73,26 @@ def test_every_form_of_one_picture_gives_the_same_result(viewer, apply, operator
         assert np.allclose(result.extent.world[:, -2:], image.extent.world[:, -2:])
 
 
-def test_a_known_pixel_size_is_used(viewer, apply, operator, smears):
+def test_a_known_pixel_size_is_used(viewer, widget, apply, operator, smears, tmp_path):
     coarse = smears[1].image[::2, ::2]
-    result = apply(viewer.add_image(coarse, scale=(400, 400), units="nm"))
-    assert np.array_equal(result.data, operator.apply(coarse, pixel_size=0.4))
+    expected = operator.apply(coarse, pixel_size=0.4)
+    assert not np.array_equal(apply(bare := viewer.add_image(coarse)).data, expected)
+    assert "unknown" in widget.notices.text()
+    tifffile.imwrite(
+        tmp_path / "coarse.tif", coarse, resolution=(25_000, 25_000), resolutionunit="centimeter"
+    )
+    for image in (
+        viewer.add_image(coarse, scale=(400, 400), units="nm"),
+        *viewer.open(tmp_path / "coarse.tif"),
+    ):
+        assert np.array_equal(apply(image).data, expected) and "0.4 µm" in widget.notices.text()
+    widget.pixel_size.setValue(0.4)
+    assert np.array_equal(apply(bare).data, expected)
 
 
 def test_other_channels_and_other_stains_are_named(viewer, widget, apply, smears):
     apply(viewer.add_image(smears[1].image))
-    assert not widget.notices.text()
+    assert "stain" not in widget.notices.text()
     apply(viewer.add_image(smears[1].image[..., [1, 0, 2]]))
     assert "stain" in widget.notices.text()
     apply(viewer.add_image(smears[1].image[..., 0]), fails=True)
@@ -118,3 +130,8 @@ def test_the_operator_in_training_can_be_applied(viewer, widget, dock, apply, sm
     finish(training)
     widget.trained_button.click()
     assert np.array_equal(apply(image).data, viewer.layers["smear live result"].data)
+    training.live.setChecked(False)
+    viewer.layers["smear strokes"].paint((5, 5), 2)
+    finish(training)
+    widget.trained_button.click()
+    assert "latest labels" in finish(widget, fails=True)

@@ -5,13 +5,15 @@ import threading
 import dask.array as da
 import numpy as np
 import pytest
+from napari.layers import Labels
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QMessageBox
 
 import napari_woperator as wop
 from napari_woperator.widgets import live_window
+from napari_woperator.widgets.choosers import LayerChooser
 from napari_woperator.workflows import live
 from tests.widgets.painter import dab, dice, pyramid
+from tests.workflows.test_saved_work import VERSION_1
 
 
 @pytest.fixture
@@ -99,7 +101,7 @@ def test_closing_the_widget_in_mid_run_leaves_the_work_to_recover(viewer, painte
     assert viewer.layers["smear live result"].data is drawn and not strokes.keymap
     viewer.layers.clear()
     again = dock("Train and paint")
-    again.files.recover_button.click()
+    again.files.copies.actions()[0].trigger()
     finish(again)
     assert np.array_equal(viewer.layers["smear strokes"].data, strokes.data)
 
@@ -134,8 +136,57 @@ def test_an_edited_result_is_kept_and_can_be_accepted(viewer, painted, finish):
     painted.accept_button.click()
     assert "complete mask" in finish(painted)
     assert viewer.layers["smear mask"].data[5, 180] == 2
+    assert painted.accept_button.isHidden() and not edited.keymap
+
+
+def test_a_discarded_mask_lets_the_strokes_count_again(viewer, painted, finish, reply):
+    from_strokes = painted.operator.fingerprint
     painted.accept_button.click()
-    assert "has a mask already" in finish(painted, fails=True)
+    finish(painted)
+    assert not viewer.layers["smear live result"].visible
+    for button, kept in (("Cancel", True), ("Yes", False)):
+        reply(button)
+        painted.discard_button.click()
+        finish(painted)
+        assert ("smear mask" in viewer.layers) == (painted.operator.fingerprint != from_strokes) == kept
+    assert viewer.layers["smear live result"].visible
+    assert viewer.layers.selection.active.name == "smear strokes"
+
+
+def test_labels_leave_the_work_only_after_a_question(viewer, painted, finish, reply):
+    viewer.layers.remove("smear strokes")
+    for button, left in (("Cancel", 1), ("Yes", 0)):
+        reply(button)
+        painted.images.remove_button.click()
+        finish(painted)
+        assert len(painted.desk.work.labelled) == left
+
+
+def test_paint_that_is_not_learnt_from_is_pointed_out(viewer, painted, finish):
+    viewer.layers.selection.active = viewer.layers["smear live result"]
+    assert "until you press Accept as mask" in finish(painted)
+    viewer.add_labels(np.zeros((144, 192), np.uint8), name="mine").mode = "paint"
+    assert "mine is not learnt from" in finish(painted)
+
+
+def test_strokes_never_pass_for_a_mask_even_once_they_have_left_the_work(viewer, painted, finish, reply):
+    reply("Yes")
+    painted.images.remove_button.click()
+    finish(painted)
+    assert LayerChooser(viewer, Labels).findText("smear strokes") < 0
+    painted.labels.chooser.layer = viewer.layers["smear strokes"]
+    painted.labels.mask_button.click()
+    assert "holds strokes, not a mask" in finish(painted, fails=True)
+    painted.labels.strokes_button.click()
+    assert "Trained on 1 image" in finish(painted)
+
+
+def test_work_that_cannot_be_copied_is_not_replaced(viewer, painted, finish, recovery_folder):
+    recovery_folder.rmdir()
+    recovery_folder.touch()
+    work = painted.desk.work
+    painted.files.open_work(VERSION_1)
+    assert "No copy of the unsaved work" in finish(painted, fails=True) and painted.desk.work is work
 
 
 def test_a_result_that_is_added_as_a_mask_is_no_longer_replaced(viewer, painted, finish):
@@ -147,15 +198,17 @@ def test_a_result_that_is_added_as_a_mask_is_no_longer_replaced(viewer, painted,
 
 
 def test_with_a_mask_a_draft_comes_before_the_result(viewer, painted, smears, finish):
-    result, drawn = viewer.layers["smear live result"], []
-    result.events.data.connect(lambda event: drawn.append(event.value))
     painted.accept_button.click()
+    viewer.add_image(smears[0].image, name="copy")
+    finish(painted)
+    painted.paint_button.click()
+    drawn = []
+    viewer.layers["copy live result"].events.data.connect(lambda event: drawn.append(event.value))
+    viewer.layers["copy strokes"].paint((5, 5), 1)
     finish(painted)
     draft, final = drawn
     assert dice(viewer.layers["smear mask"].data, draft) > 0.8
-    assert np.array_equal(
-        final, wop.train(smears[0].image, viewer.layers["smear mask"].data).apply(smears[0].image)
-    )
+    assert np.array_equal(final, painted.operator.apply(smears[0].image))
 
 
 def test_without_live_nothing_is_drawn_until_train_but_what_is_saved_is_current(
@@ -188,7 +241,7 @@ def test_maps_show_the_selected_class_and_the_margin(viewer, painted, smears, fi
     assert "smear uncertainty" not in viewer.layers
 
 
-def test_classes_are_named_added_and_removed(viewer, painted, finish, monkeypatch):
+def test_classes_are_named_added_and_removed(viewer, painted, finish, reply):
     classes, strokes = painted.classes, viewer.layers["smear strokes"]
     classes.use_preset("White cells")
     assert "nucleus" in finish(painted)
@@ -201,8 +254,8 @@ def test_classes_are_named_added_and_removed(viewer, painted, finish, monkeypatc
     assert strokes.selected_label == 4
     finish(painted)
     classes.view.setCurrentRow(2)
-    for reply, labels in (("Cancel", {0, 1, 2, 3, 9}), ("Yes", {0, 1, 2, 9})):
-        monkeypatch.setattr(QMessageBox, "exec", lambda box, reply=reply: QMessageBox.StandardButton[reply])
+    for button, labels in (("Cancel", {0, 1, 2, 3, 9}), ("Yes", {0, 1, 2, 9})):
+        reply(button)
         classes.remove_button.click()
         finish(painted)
         assert set(np.unique(strokes.data)) == labels

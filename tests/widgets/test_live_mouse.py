@@ -5,6 +5,9 @@ import pytest
 from qtpy.QtCore import Qt
 
 import napari_woperator as wop
+from napari_woperator.base.errors import InputError
+from napari_woperator.workflows.batch import run_batch
+from napari_woperator.workflows.batch_jobs import OperatorJob
 from tests.widgets.painter import Painter, dice, stroke_inside
 
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
@@ -112,7 +115,7 @@ def test_from_strokes_on_a_folder_to_an_operator_and_masks(
     finish(widget)
     assert np.array_equal(viewer.layers["field 0 strokes"].data, painted)
 
-    answer(tmp_path / "cells.wop", tmp_path / "out")
+    answer(tmp_path / "cells.wop", smear_folders[0], tmp_path / "out")
     widget.files.operator_button.click()
     finish(widget)
     widget.files.folder_button.click()
@@ -121,3 +124,6 @@ def test_from_strokes_on_a_folder_to_an_operator_and_masks(
     assert operator.sources == ("field 0", "field 1")
     assert np.array_equal(wop.read_mask(tmp_path / "out" / "field 1.png"), mask)
     assert np.array_equal(wop.read_mask(tmp_path / "out" / "field 2.png"), operator.apply(smears[2].image))
+
+    with pytest.raises(InputError, match="by hand"):
+        run_batch(OperatorJob(operator), smear_folders[0], tmp_path / "out")

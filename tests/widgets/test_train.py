@@ -41,7 +41,7 @@ def test_a_mask_is_never_taken_for_strokes_or_strokes_for_a_mask(viewer, widget,
     assert "Add as mask, or Add as strokes" in widget.status.text() and widget.operator is None
     add(widget, image, labels, "strokes")
     finish(widget)
-    assert widget.operator.values == (0, 2)
+    assert widget.operator.values == (0, 2) and "taken as strokes" in widget.notices.text()
 
 
 def test_strokes_mix_with_masks_that_use_the_value_1(viewer, widget, smears, finish):
@@ -79,14 +79,14 @@ def test_unusable_labels_are_refused_in_a_sentence(viewer, widget, smears, finis
     assert "does not hold strokes" in finish(widget, fails=True)
 
 
-def test_folders_train_without_opening_layers(
+def test_folders_train_and_only_the_first_image_is_opened(
     viewer, widget, smears, smear_folders, finish, answer, tmp_path
 ):
     widget.classes.use_preset("White cells")
     answer(*smear_folders, tmp_path / "cells.wop")
     widget.labels.folders_button.click()
     assert "Trained on 3 images" in finish(widget)
-    assert not viewer.layers
+    assert [layer.name for layer in viewer.layers if layer.visible] == ["field 0", "field 0 mask"]
     widget.files.operator_button.click()
     finish(widget)
     operator = wop.load(tmp_path / "cells.wop")

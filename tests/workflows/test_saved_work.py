@@ -82,6 +82,17 @@ def test_labels_of_a_missing_image_survive_saving_again(tmp_path, notices):
     assert np.array_equal(load_work(tmp_path / "b.wopwork").examples[0].labelling.strokes, STROKES)
 
 
+def test_another_image_of_the_same_name_never_takes_the_labels_unnoticed(tmp_path, notices):
+    save_work(work_on(tmp_path / "monday/1.png"), tmp_path / "monday/a.wopwork")
+    (tmp_path / "tuesday").mkdir()
+    Image.fromarray(PIXELS[::-1]).save(tmp_path / "tuesday/1.png")
+    moved = (tmp_path / "monday/a.wopwork").rename(tmp_path / "tuesday/a.wopwork")
+    assert np.array_equal(load_work(moved).examples[0].stack(), PIXELS) and not notices
+    (tmp_path / "monday/1.png").unlink()
+    load_work(moved)
+    assert "not the file that was labelled" in notices[0]
+
+
 def test_an_image_of_another_size_is_named(tmp_path):
     save_work(work_on(tmp_path / "a.png"), tmp_path / "a.wopwork")
     Image.fromarray(PIXELS[1:]).save(tmp_path / "a.png")

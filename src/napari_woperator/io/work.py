@@ -51,6 +51,8 @@ class SavedImage(_Record):
     name: _Text
     paths: tuple[_Text, ...] = Field(max_length=4)
     """Where to look for it, in order. A relative path starts at the work file's folder."""
+    digest: _Text | None = None
+    """Tells the file that was labelled from another of the same name."""
     place: Place
     complete: tuple[tuple[int, ...], ...]
     """The planes on which the mask is ground truth."""

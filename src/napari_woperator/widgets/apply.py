@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,9 +18,10 @@ from napari_woperator.base.tiles import Region
 from napari_woperator.operators import Operator
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.choosers import OPERATOR_FILES, LayerChooser, PathChooser, ask_save
+from napari_woperator.widgets.forms import pixel_size_box
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.lazy_layer import Follower
-from napari_woperator.widgets.panel import Panel, check_box, plain_label
+from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
 from napari_woperator.workflows.tiled_result import TiledResult
 
 _Maps = dict[int, Array | TiledResult]
@@ -45,7 +47,7 @@ class ApplyWidget(Panel):
         self.save_button = self.button(
             "Save labels…", self._save, "Save the result so that a picture viewer shows it, too."
         )
-        self.apply_button = self.button("Apply", self.apply, "Segment the image.")
+        self.apply_button = self.button("Apply", self.apply, "Segment the image.", main=True)
         self.rows.add_row(
             "Operator", self.file, "An operator saved by Train and paint, or by woperator train."
         )
@@ -54,15 +56,22 @@ class ApplyWidget(Panel):
         self.rows.add_row(
             "Image", self.image, "Any image: a picture, a stack, or a lazy or multiscale slide."
         )
+        self.pixel_size, self._sizing = pixel_size_box(), Rows()
+        self._sizing.add_row(
+            "Pixel size", self.pixel_size, "The image is resampled to the pixel size of the training images."
+        )
+        self.rows.add(self._sizing)
         self.rows.add(self.probabilities)
         self.rows.add(self.save_button, self.apply_button)
         self.description.hide()
+        self._sizing.hide()
 
     def use(self, operator: Operator | None) -> None:
         """Make `operator` the one that is applied."""
         self.operator = operator
         self.description.setText(operator.describe() if operator else "")
         self.description.setVisible(operator is not None)
+        self._sizing.setVisible(operator is not None and operator.pixel_size is not None)
         self.say("Choose an image and press Apply." if operator else "Choose an operator.")
 
     def _load(self) -> None:
@@ -75,13 +84,15 @@ class ApplyWidget(Panel):
         from napari_woperator.widgets.train import TrainWidget
 
         docked = self.viewer.window.dock_widgets.values()
-        trained = [
-            widget.operator for widget in docked if isinstance(widget, TrainWidget) and widget.operator
-        ]
-        if not trained:
+        training = next((widget for widget in docked if isinstance(widget, TrainWidget)), None)
+        if training is None or training.operator is None:
             raise InputError("No operator is being trained. Open Train and paint, and paint some strokes.")
+        if not training.loop.is_up_to_date:
+            raise InputError(
+                "Train and paint has yet to learn its latest labels. Wait for it, or press Train."
+            )
         self.file.path = None
-        self.use(trained[0])
+        self.use(training.operator)
 
     def apply(self) -> None:
         """Segment the chosen image."""
@@ -90,15 +101,16 @@ class ApplyWidget(Panel):
         if (operator := self.operator) is None:
             raise InputError("Choose an operator first.")
         image = self.image.require("an image")
-        stack, size = layers.stack_of(image, operator.channels), layers.pixel_size_of(image)
+        stack, path = layers.stack_of(image, operator.channels), image.source.path
+        stated = self.pixel_size.value() or layers.pixel_size_of(image)
         lazily = is_lazy(stack) or image.multiscale or math.prod(stack.shape[:-1]) > MAX_PIXELS
         mapped = operator.values[1:] if self.probabilities.isChecked() else ()
-        compute = partial(_where_looked_at if lazily else _at_once, operator, stack, size, mapped)
+        compute = _where_looked_at if lazily else _at_once
 
         def work(job: Job) -> tuple[Array | TiledResult, _Maps]:
             if warning := operator.unfamiliarity(stack, channel_axis=-1):
                 notify(warning)
-            return compute(job)
+            return compute(operator, stack, _pixel_size(operator, stated, path), mapped, job)
 
         self.run(f"Segmenting {image.name}…", work, partial(self._show, operator, image), needs=[image])
 
@@ -131,6 +143,22 @@ class ApplyWidget(Panel):
                 lambda job: io.write_labels(path, labels, pixel_size=size, progress=job.progress),
                 lambda _: self.say(f"Saved the labels to {path}."),
             )
+
+
+def _pixel_size(operator: Operator, stated: float | None, path: str | None) -> float | None:
+    """Return the image's pixel size where it matters, and say what is made of it."""
+    if operator.pixel_size is None:
+        return None
+    if stated is None and path is not None:
+        # napari's own reader leaves out the file's pixel size, and another plugin's format has none for us.
+        with suppress(InputError):
+            stated = io.read_pixel_size(path)
+    trained = f"the {operator.pixel_size:.4g} µm of the training images"
+    if stated is None:
+        notify(f"The image's pixel size is unknown, and is taken to be {trained}.")
+    elif not math.isclose(stated, operator.pixel_size):
+        notify(f"The image's pixels of {stated:.4g} µm are matched to {trained}.")
+    return stated
 
 
 def _at_once(

@@ -9,6 +9,7 @@ from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLineEdit, QPushButton, QWidget
 
 from napari_woperator.base.errors import InputError
+from napari_woperator.widgets.layers import is_strokes
 
 OPERATOR_FILES = "W-operators (*.wop)"
 
@@ -29,7 +30,8 @@ def _keep_narrow(combo: QComboBox) -> None:
 class LayerChooser(QComboBox):
     """The viewer's layers of some types, topmost first. The choice survives renaming and reordering.
 
-    `none` is the text of an entry for no layer, where the layer is optional.
+    `none` is the text of an entry for no layer, where the layer is optional. Layers of strokes are on
+    offer only `with_strokes`, since they would pass for masks.
     """
 
     changed = Signal()
@@ -40,10 +42,12 @@ class LayerChooser(QComboBox):
         *types: type[Layer],
         none: str | None = None,
         accepts: Callable[[Layer], bool] = lambda layer: True,
+        with_strokes: bool = False,
     ) -> None:
         super().__init__()
         _keep_narrow(self)
         self._viewer, self._types, self._none, self._accepts = viewer, types, none, accepts
+        self._with_strokes = with_strokes
         self._layers: list[Layer | None] = []
         self.refresh()
         self.layer = viewer.layers.selection.active if none is None else None
@@ -72,7 +76,11 @@ class LayerChooser(QComboBox):
         """List the layers again."""
         chosen = self.layer
         offered = [
-            layer for layer in self._viewer.layers if isinstance(layer, self._types) and self._accepts(layer)
+            layer
+            for layer in self._viewer.layers
+            if isinstance(layer, self._types)
+            and self._accepts(layer)
+            and (self._with_strokes or not is_strokes(layer))
         ]
         with QSignalBlocker(self):
             self._layers = [*([] if self._none is None else [None]), *reversed(offered)]
@@ -120,6 +128,7 @@ class PathChooser(QWidget):
         self._text.setPlaceholderText(placeholder)
         self._text.editingFinished.connect(self._on_typed)
         browse = QPushButton("Browse…")
+        browse.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         browse.clicked.connect(self._browse)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

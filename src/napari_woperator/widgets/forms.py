@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, LineEdit, SpinBox
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QDoubleSpinBox
 
 from napari_woperator.base.settings import ADVANCED, Settings
 from napari_woperator.widgets.choosers import narrow_combo
@@ -93,6 +94,13 @@ class MethodForm(Rows):
         for name, form in self.forms.items():
             form.setVisible(name == self.method)
         self.changed.emit()
+
+
+def pixel_size_box() -> QDoubleSpinBox:
+    """Return a field for micrometres, whose value 0 leaves the size to the image."""
+    box = QDoubleSpinBox(decimals=_DECIMALS, maximum=1000, singleStep=0.01, suffix=" µm")
+    box.setSpecialValueText("from the image")
+    return box
 
 
 def _editor(field: FieldInfo) -> Any:

@@ -15,6 +15,14 @@ from napari_woperator.base.tiles import Region
 
 Shape = tuple[int, ...]
 
+STROKES_MARK = "napari-woperator strokes"
+"""The key in the metadata of the train widget's stroke layers."""
+
+
+def is_strokes(layer: Layer) -> bool:
+    """Say whether 0 means unknown and 1 background in a layer, so that it must not be read as a mask."""
+    return STROKES_MARK in layer.metadata
+
 
 def data_of(layer: Layer) -> AnyArray:
     """Return the full resolution of an Image or Labels layer. Lazy data stays lazy."""
@@ -142,6 +150,8 @@ def labels_on(layer: Layer, image: Layer, grid: Shape | None = None, *, partial:
     grid = _own_shape(image) if grid is None else tuple(grid)
     if isinstance(layer, Shapes):
         return _rasterised(layer, image, grid)
+    if is_strokes(layer) and not partial:
+        raise InputError(f"{layer.name} holds strokes, not a mask: its unpainted pixels are unknown.")
     labels, shape = labels_of(layer), _own_shape(layer)
     own, target = to_world(layer, shape), to_world(image, grid)
     # A mask read from a file has no scale of its own, and belongs to the image pixel for pixel.

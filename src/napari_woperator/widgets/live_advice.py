@@ -1,7 +1,9 @@
 """What the train widget tells the user to do next."""
 
+from napari.layers import Labels, Layer
+
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.live_layers import MASK
+from napari_woperator.widgets.live_layers import MASK, ExampleLayers
 
 
 def next_step(desk: Desk, *, trained: bool) -> str:
@@ -17,20 +19,18 @@ def next_step(desk: Desk, *, trained: bool) -> str:
         if work.examples:
             return "Click an image in the list to go on with it."
         return "Open an image or a folder of images. If you have masks, press Add folders."
-    if not shown.editable:
-        if trained:
-            return f"{learnt} Press Start painting to correct this image, or save the operator."
-        return "Press Start painting. If you have labels for this image, choose them and add them."
-    if shown.window.tag and not shown.window.is_in_view(desk.viewer):
+    if shown.editable and shown.window.tag and not shown.window.is_in_view(desk.viewer):
         return "This image is painted one part at a time. Press Start painting to paint on the part in view."
     if shown.is_brush_wasted():
         counts = shown.brush_kind()
         return f"Paint on this layer is ignored here, in favour of the {counts}. Press Start painting."
+    if not shown.has_brush():
+        return _without_brush(desk.viewer.layers.selection.active, shown, learnt if trained else "")
     unpainted = [entry.name for entry in work.classes if entry.value not in used]
     if shown.brush_kind() == MASK and trained:
         return (
-            f"{learnt} This one has a complete mask, which you can correct with the brush. "
-            "Go on to another image, save the operator or segment a folder."
+            f"{learnt} The brush corrects this one's complete mask, and H shows the result. "
+            "Next, save the operator or segment a folder."
         )
     if unpainted:
         choose = "" if desk.brush.name == unpainted[0] else " Click it in the list, or press C."
@@ -40,3 +40,16 @@ def next_step(desk: Desk, *, trained: bool) -> str:
         f"{learnt} Paint over mistakes; U finds where a stroke helps most. "
         "When it is right, save the operator or segment a folder."
     )
+
+
+def _without_brush(active: Layer | None, shown: ExampleLayers, learnt: str) -> str:
+    if learnt and active is not None and active == shown.result and shown.brush_kind() != MASK:
+        return (
+            "Paint on the result teaches nothing until you press Accept as mask. "
+            "Press Start painting to go on with strokes."
+        )
+    if isinstance(active, Labels) and active.mode != "pan_zoom" and active not in shown.own_layers():
+        return f"{active.name} is not learnt from until you add it under Labels that you have."
+    if learnt:
+        return f"{learnt} Press Start painting to correct this image, or save the operator."
+    return "Press Start painting. If you have labels for this image, add them under Labels that you have."

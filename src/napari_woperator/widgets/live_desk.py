@@ -122,10 +122,11 @@ class Desk:
         self.viewer.layers.selection.active = shown.editable.get(shown.brush_kind(), shown.image)
 
     def _leave(self, keeping: Layer | None = None) -> None:
-        shown, self.work.current = self.current, None
+        if (shown := self.current) is not None:
+            shown.read(always=True)
+        self.work.current = None
         if shown is None:
             return
-        shown.read(always=True)
         self._brush_size = next((layer.brush_size for layer in shown.editable.values()), self._brush_size)
         if shown.image in self._opened and shown.image is not keeping:
             self._close(shown)
@@ -149,10 +150,9 @@ class Desk:
         self.changed()
 
     def forget(self, example: Example) -> None:
-        """Take an example out of the work. Its layers stay in the viewer, as ordinary layers."""
-        if example in self.shown:
-            self._opened = [layer for layer in self._opened if layer is not self.shown[example].image]
-            self._detach(self.shown[example])
+        """Take an example out of the work. The layers of an image that the user opened stay."""
+        if (shown := self.shown.get(example)) is not None:
+            (self._close if shown.image in self._opened else self._detach)(shown)
         self.work.examples = [other for other in self.work.examples if other is not example]
         self.changed()
 

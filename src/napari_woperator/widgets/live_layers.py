@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from napari import Viewer
@@ -14,7 +15,7 @@ from napari_woperator.base.tiles import Region
 from napari_woperator.io.work import PaintClass
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.live_window import Window
-from napari_woperator.workflows.adding_labels import checked_mask, checked_strokes
+from napari_woperator.workflows.adding_labels import accept, checked_mask, checked_strokes
 from napari_woperator.workflows.paint_classes import Classes
 from napari_woperator.workflows.work import Example, Labelling, Plane, Work
 
@@ -51,6 +52,7 @@ class ExampleLayers:
         self.example, self.window, self.image = example, window, window.image
         self.editable: dict[str, Labels] = {}
         self.result: Labels | None = None
+        self._made: WeakSet[Layer] = WeakSet()
         self._edited = False
         self._styled: Classes = ()
         for emitter in self._image_emitters():
@@ -77,6 +79,11 @@ class ExampleLayers:
         """Return which layer takes paint here: the mask outranks the strokes where it is complete."""
         return MASK if self.plane() in self.example.labelling.complete else STROKES
 
+    def has_brush(self) -> bool:
+        """Say whether the selected layer is the one that takes paint here."""
+        active = self._viewer.layers.selection.active
+        return active is not None and active == self.editable.get(self.brush_kind())
+
     def is_brush_wasted(self) -> bool:
         """Say whether the selected layer is the one of the two that does not count on this plane."""
         unused = self.editable.get(STROKES if self.brush_kind() == MASK else MASK)
@@ -89,6 +96,7 @@ class ExampleLayers:
             layer = Labels(
                 np.zeros(self.window.grid, np.uint8) if kept is None else kept.copy(),
                 name=f"{self.example.name} {kind}",
+                metadata={layers.STROKES_MARK: True} if kind == STROKES else {},
                 opacity=_STROKE_OPACITY if kind == STROKES else results.OPACITY,
                 **self.window.placement(),
                 **self._style(kind),
@@ -99,6 +107,9 @@ class ExampleLayers:
             with keeping_selection(self._viewer):
                 self._viewer.add_layer(layer)
             self.adopt(kind, layer)
+            self._made.add(layer)
+            if kind == MASK and not self.example.labelling.has_open_planes:
+                self._show_what_leads_to_a_mask(False)
         return self.editable[kind]
 
     def adopt(self, kind: str, layer: Labels) -> None:
@@ -119,6 +130,33 @@ class ExampleLayers:
             layer.events.disconnect(self._on_edit)
             for key in self._keys:
                 layer.bind_key(key, None, overwrite=True)
+
+    def accept(self, result: Labels) -> None:
+        """Make the plane in view of `result` the mask. One that the user has corrected stands as it is."""
+        plane = self.plane()
+        accept(self._work, self.example, plane, checked_mask(result.data[plane], result.name))
+        self.write()
+        self.open(MASK)
+        self._show_what_leads_to_a_mask(self.example.labelling.has_open_planes)
+
+    def discard_mask(self) -> None:
+        """Let the strokes count again on the plane in view. A layer that the user brought stays."""
+        self.example.labelling = self.example.labelling.without_mask(self.plane())
+        layer = self.editable.get(MASK)
+        if layer is not None and (layer not in self._made or not self.example.labelling.complete):
+            self.let_go(MASK)
+            if layer in self._made:
+                self._viewer.layers.remove(layer)
+            else:
+                layer.visible = False
+        self.write()
+        self._show_what_leads_to_a_mask(True)
+
+    def _show_what_leads_to_a_mask(self, visible: bool) -> None:
+        # Under a mask in the same colours, the result would pass for a part of it.
+        for layer in (self.result, self.editable.get(STROKES)):
+            if layer is not None:
+                layer.visible = visible
 
     def release(self) -> None:
         """Make all layers ordinary layers."""
@@ -181,7 +219,7 @@ class ExampleLayers:
     def _style(self, kind: str) -> dict[str, Any]:
         names = {number_of(entry, kind): entry.name for entry in self._work.classes}
         return results.class_style(
-            names, {number_of(entry, kind): entry.colour for entry in self._work.classes}
+            {0: "unknown"} | names, {number_of(entry, kind): entry.colour for entry in self._work.classes}
         )
 
     def find(self, role: str) -> Layer | None:

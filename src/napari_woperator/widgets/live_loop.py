@@ -14,16 +14,8 @@ from napari_woperator.operators import Operator, warm_up
 from napari_woperator.widgets.jobs import Job, Jobs
 from napari_woperator.widgets.live_advice import next_step
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.live_layers import (
-    MASK,
-    PROBABILITY,
-    RESULT,
-    STROKES,
-    UNCERTAINTY,
-    ExampleLayers,
-)
+from napari_woperator.widgets.live_layers import PROBABILITY, RESULT, UNCERTAINTY, ExampleLayers
 from napari_woperator.widgets.panel import Panel
-from napari_woperator.workflows.adding_labels import accept, checked_mask
 from napari_woperator.workflows.live import Trainer, confidence_maps, segment_in_stages
 from napari_woperator.workflows.work import Plane, Work
 
@@ -50,12 +42,18 @@ class LiveLoop:
         self.trainer = Trainer()
         self.operator: Operator | None = None
         """The operator that made what is drawn."""
+        self._learnt: object = None
         self._last: _Request | None = None
         self._advice = self._warning = ""
         self._whole_result_of: ExampleLayers | None = None
         self._then: Callable[[], None] | None = None
         warming = Jobs(on_error=lambda _: None)  # the first training would meet, and report, the same error
         warming.start(lambda job: warm_up())
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """Whether `operator` has learnt the work as it is now."""
+        return self._learnt == self._desk.work.state()
 
     def update(self, maps: frozenset[str], *, live: bool, now: bool = False) -> None:
         """Bring the result and the `maps` up to date. Unless `live`, training waits to be asked for `now`."""
@@ -102,7 +100,7 @@ class LiveLoop:
     def _start(self, work: Work, request: _Request, plane: Plane, visible: Region | None) -> None:
         self._whole_result_of = None
         self._panel.clear_notices(self._warning)
-        if self.operator is None:
+        if self.operator is None or (work.has_masks and not self.trainer.is_current(work)):
             self._say_meanwhile("Training…")
         self.jobs.start(partial(self._compute, work, request, plane, visible), partial(self._finish, request))
 
@@ -113,7 +111,7 @@ class LiveLoop:
         if shown is None or visible is None:
             return self.trainer.operator(work, job.progress)
         example, progress = shown.example, portion(job.progress, 0, _DRAFT_SHARE)
-        if draft := self.trainer.draft(work, progress):
+        if plane not in example.labelling.complete and (draft := self.trainer.draft(work, progress)):
             stages = segment_in_stages(self.trainer, draft, example, plane, visible, progress)
             job.post(self._draw, request, RESULT, next(stages))
             job.post(self._say_meanwhile, "This is a draft. You can paint on while the masks are learnt.")
@@ -157,7 +155,7 @@ class LiveLoop:
 
     def _finish(self, request: _Request, operator: Operator) -> None:
         if self._is_fresh(request):
-            self.operator, self._whole_result_of = operator, request.shown
+            self.operator, self._learnt, self._whole_result_of = operator, request.state, request.shown
             if self._panel.failed or not self._panel.jobs.busy:
                 self._advice = ""
             self._advise()
@@ -176,12 +174,5 @@ class LiveLoop:
             raise InputError("This image has a mask already. Correct it with the brush.")
         if self._whole_result_of is not shown or result is None or result.data.shape != shown.window.grid:
             raise InputError("There is no result to accept yet. Paint some strokes, or press Train.")
-        # A result that the user has corrected by hand is accepted as it stands.
-        accept(self._desk.work, shown.example, plane, checked_mask(result.data[plane], result.name))
-        shown.write()
-        shown.open(MASK)
-        if not shown.example.labelling.has_open_planes:
-            for layer in (result, shown.editable.get(STROKES)):
-                if layer is not None:
-                    layer.visible = False
+        shown.accept(result)
         self._desk.take_brush()

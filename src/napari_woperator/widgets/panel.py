@@ -1,4 +1,4 @@
-"""The frame that every widget shares: scrolling rows above a progress bar and a status line."""
+"""The frame that every widget shares: scrolling rows above a status line and a progress bar."""
 
 import html
 from collections.abc import Callable, Iterable
@@ -7,13 +7,14 @@ from typing import TypeVar
 from napari import Viewer
 from napari.layers import Layer
 from napari.utils.events import Event
-from qtpy.QtCore import QEvent, QSize, Qt, QTimer
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QCheckBox,
     QFormLayout,
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMessageBox,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -26,11 +27,16 @@ from napari_woperator.widgets.jobs import Job, Jobs, as_sentence
 
 Result = TypeVar("Result")
 
-_WIDTH = 330
+_WIDTH = 345
+_LABEL_WIDTH = 78
 _REVEAL_MS = 400
 _MAX_NOTICES = 4
 _MAX_SENTENCE = 600
 _INFORMATION, _NOTICE, _ERROR = "#4a90d9", "#e3b617", "#e0484f"
+_MAIN_BUTTON = """
+QPushButton:enabled { background: #2f6fb8; color: white; }
+QPushButton:enabled:hover { background: #3b7fcb; }
+"""
 
 
 def set_tooltip(widget: QWidget, text: str) -> None:
@@ -60,6 +66,22 @@ def check_box(text: str, tooltip: str, *, checked: bool = False) -> QCheckBox:
     return box
 
 
+def set_main(button: QPushButton, main: bool = True) -> None:
+    """Make a button stand out as the one to press."""
+    if main != bool(button.styleSheet()):
+        button.setStyleSheet(_MAIN_BUTTON if main else "")
+
+
+def confirm(parent: QWidget, title: str, question: str) -> bool:
+    """Ask before something that cannot be undone."""
+    box = QMessageBox(QMessageBox.Icon.Question, title, "", parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"{question} This cannot be undone.")
+    box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.Cancel)
+    box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+    return bool(box.exec() == QMessageBox.StandardButton.Yes)
+
+
 def side_by_side(*widgets: QWidget) -> QWidget:
     """Return the widgets in one row."""
     row = QWidget()
@@ -83,10 +105,14 @@ class Rows(QWidget):
 
     def add_row(self, label: str, widget: QWidget, tooltip: str = "") -> None:
         """Add a labelled row."""
-        self.form.addRow(label, widget)
+        name = QLabel(label)
+        name.setTextFormat(Qt.TextFormat.PlainText)
+        # The fields of nested forms then start in one column.
+        name.setStyleSheet(f"QLabel {{ min-width: {_LABEL_WIDTH}px; }}")
+        self.form.addRow(name, widget)
         if tooltip:
             set_tooltip(widget, tooltip)
-            set_tooltip(self.form.labelForField(widget), tooltip)
+            set_tooltip(name, tooltip)
 
     def add(self, *widgets: QWidget) -> None:
         """Add a row of full width, with the widgets side by side."""
@@ -142,6 +168,26 @@ class _Banner(QWidget):
         self.setVisible(bool(text))
 
 
+class _Scroll(QScrollArea):
+    """Asks for the height of its content, so that what follows it stays near on a tall screen."""
+
+    def __init__(self, content: QWidget) -> None:
+        super().__init__()
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setWidget(content)
+
+    def sizeHint(self) -> QSize:
+        content = self.widget()
+        return QSize(_WIDTH, max(content.heightForWidth(self.width()), content.sizeHint().height()))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize):
+            self.updateGeometry()
+        return bool(super().eventFilter(watched, event))
+
+
 class Panel(QWidget):
     """The base of every widget. Fill `rows`, make buttons with `button`, and do slow work through `run`.
 
@@ -168,23 +214,13 @@ class Panel(QWidget):
         viewer.layers.events.removed.connect(self._on_layer_removed)
 
     def _lay_out(self) -> None:
-        scroll = QScrollArea()
-        scroll.setWidgetResizable(True)
-        scroll.setFrameShape(QFrame.Shape.NoFrame)
-        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        top_aligned = QWidget()
-        column = QVBoxLayout(top_aligned)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self.rows)
-        column.addStretch(1)
-        scroll.setWidget(top_aligned)
         self._progress_row = side_by_side(self.progress_bar, self.cancel_button)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 4, 6, 4)
-        layout.setSpacing(4)
-        layout.addWidget(scroll, stretch=1)
-        for widget in (self._progress_row, self.notices, self.status):
+        layout.setSpacing(6)
+        for widget in (_Scroll(self.rows), self.status, self.notices, self._progress_row):
             layout.addWidget(widget)
+        layout.addStretch(1)
 
     def sizeHint(self) -> QSize:
         return QSize(_WIDTH, self.rows.sizeHint().height() + 100)
@@ -206,9 +242,12 @@ class Panel(QWidget):
         self._lanes.append(lane)
         return lane
 
-    def button(self, text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
-        """Return a button whose errors and notices show as sentences."""
+    def button(
+        self, text: str, action: Callable[[], object], tooltip: str, *, main: bool = False
+    ) -> QPushButton:
+        """Return a button whose errors and notices show as sentences. The `main` one stands out."""
         button = QPushButton(text)
+        set_main(button, main)
         # A click leaves the keyboard with the canvas, where napari's keys work.
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         set_tooltip(button, tooltip)

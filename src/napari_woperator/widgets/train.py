@@ -15,11 +15,11 @@ from napari_woperator.widgets.choosers import LayerChooser
 from napari_woperator.widgets.forms import MethodForm
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.live_layers import PROBABILITY, RESULT, UNCERTAINTY
+from napari_woperator.widgets.live_layers import MASK, PROBABILITY, RESULT, UNCERTAINTY
 from napari_woperator.widgets.live_loop import LiveLoop
 from napari_woperator.widgets.live_suggest import Suggester
 from napari_woperator.widgets.live_window import Window
-from napari_woperator.widgets.panel import Panel, Result, check_box
+from napari_woperator.widgets.panel import Panel, Result, check_box, confirm, set_main
 from napari_woperator.widgets.results import is_picture
 from napari_woperator.widgets.train_classes import ClassList
 from napari_woperator.widgets.train_files import WorkFiles
@@ -72,7 +72,10 @@ class TrainWidget(Panel):
             self._accept,
             "Make the result a mask that you can edit, and that is ground truth.",
         )
-        self.labels = ExistingLabels(self, self.desk, self.image, self._on_labels_added)
+        self.discard_button = button(
+            "Discard mask", self._discard, "Drop this image's mask, so that its strokes count again."
+        )
+        self.labels = ExistingLabels(self, self.desk, self.image, self._on_labels_added, self.images.go_to)
         self.learner = MethodForm("Learner", LEARNERS)
         self.files = WorkFiles(self, self.desk, self.loop.trainer, self._gather, self._on_work_opened)
 
@@ -84,12 +87,15 @@ class TrainWidget(Panel):
         rows.add(self.classes)
         rows.add_heading("Result")
         rows.add(self.live, *self.maps.values())
-        rows.add(self.train_button, self.suggest_button, self.accept_button)
+        rows.add(self.train_button, self.suggest_button, self.accept_button, self.discard_button)
+        rows.add(self.files)
         rows.add_heading("Labels that you have")
         rows.add(self.labels)
-        rows.add_folded("How masks are read").add(self.labels.options)
-        rows.add_folded("Learner").add(self.learner)
-        rows.add(self.files)
+        settings = rows.add_folded("Settings")
+        settings.add(self.learner)
+        settings.add_heading("How masks are read")
+        settings.add(self.labels.options)
+        self.discard_button.hide()
 
     def _connect(self) -> None:
         self.image.currentIndexChanged.connect(self._on_image_chosen)
@@ -157,6 +163,13 @@ class TrainWidget(Panel):
     def _accept(self) -> None:
         self._update()
         self.loop.accept()
+
+    def _discard(self) -> None:
+        self._gather()
+        shown = self.desk.require_current()
+        if confirm(self, "Discard the mask", f"Drop the mask of {shown.example.name} and its corrections?"):
+            shown.discard_mask()
+            self.desk.take_brush()
 
     def _toggle_result(self) -> None:
         if self.desk.current is not None and (result := self.desk.current.find(RESULT)) is not None:
@@ -229,9 +242,18 @@ class TrainWidget(Panel):
                 shown.tidy()
             self.classes.refresh()
             self.images.refresh()
+            self._refresh_buttons()
         self._suggester.update()
         maps = frozenset(role for role, box in self.maps.items() if box.isChecked())
         self.loop.update(maps, live=self.live.isChecked(), now=now)
+
+    def _refresh_buttons(self) -> None:
+        shown = self.desk.current
+        has_mask = shown is not None and shown.brush_kind() == MASK
+        self.accept_button.setVisible(not has_mask)
+        self.discard_button.setVisible(has_mask)
+        set_main(self.folder_button, shown is None and not self.desk.work.examples)
+        set_main(self.paint_button, shown is not None and not shown.has_brush())
 
     def shut_down(self) -> None:
         super().shut_down()

@@ -5,11 +5,11 @@ from functools import partial
 
 from qtpy.QtCore import QSignalBlocker, QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QMenu, QMessageBox
+from qtpy.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QMenu
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.panel import Panel, Rows, set_tooltip
+from napari_woperator.widgets.panel import Panel, Rows, confirm, set_tooltip
 from napari_woperator.workflows.paint_classes import PRESETS, Classes, with_class, with_preset
 
 _ROW_HEIGHT = 20
@@ -110,6 +110,8 @@ class ClassList(Rows):
         work = self._desk.work
         work.classes = with_class(work.classes)
         self._desk.set_brush(work.classes[-1])
+        self.refresh()
+        self.view.editItem(self.view.currentItem())
 
     def _recolour(self) -> None:
         entry = self._desk.brush
@@ -122,7 +124,8 @@ class ClassList(Rows):
         if entry.value == 0 or len(desk.work.classes) <= 2:
             raise InputError("The background and one other class must stay.")
         desk.read(always=True)
-        if entry.value in desk.work.used_values() and not self._confirm(entry.name):
+        question = f"Erase {entry.name} from the strokes and masks of all images?"
+        if entry.value in desk.work.used_values() and not confirm(self, "Remove the class", question):
             return
         for example in desk.work.examples:
             example.labelling = example.labelling.without(entry)
@@ -130,14 +133,6 @@ class ClassList(Rows):
         for shown in desk.shown.values():
             shown.write()
         desk.set_brush(desk.work.classes[0])
-
-    def _confirm(self, name: str) -> bool:
-        box = QMessageBox(QMessageBox.Icon.Question, "Remove the class", "", parent=self)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setText(f"Erase {name} from the strokes and masks of all images? This cannot be undone.")
-        box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.Cancel)
-        box.setDefaultButton(QMessageBox.StandardButton.Cancel)
-        return bool(box.exec() == QMessageBox.StandardButton.Yes)
 
 
 def _swatch(colour: str) -> QIcon:

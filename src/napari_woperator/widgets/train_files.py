@@ -1,13 +1,16 @@
 """What leaves the train widget: the operator, a folder of masks, and the work itself."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QCoreApplication, QTimer
+from qtpy.QtWidgets import QMenu
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.progress import portion
+from napari_woperator.base.progress import notify, portion
 from napari_woperator.io.work import SUFFIX
 from napari_woperator.widgets.choosers import OPERATOR_FILES, ask_file, ask_folder, ask_save
 from napari_woperator.widgets.jobs import Job, Jobs
@@ -45,9 +48,9 @@ class WorkFiles(Rows):
         self.save_button = panel.button(
             "Save work…", self._save_work, "Save the strokes, masks, classes and settings, to go on later."
         )
-        self.recover_button = panel.button(
-            "Recover", self._recover, "Open the work that was last left unsaved."
-        )
+        self.recover_button = panel.button("Recover", lambda: None, "Open work that was left unsaved.")
+        self.copies = QMenu(self)
+        self.recover_button.setMenu(self.copies)
         self.operator_button = panel.button(
             "Save operator…", self._save_operator, "Save a .wop file, to apply to any image."
         )
@@ -56,9 +59,9 @@ class WorkFiles(Rows):
             self._segment_folder,
             "Write a mask for each image of a folder. Your own masks are written as they stand.",
         )
-        self.add(self.open_button, self.save_button, self.recover_button)
         self.add(self.operator_button, self.folder_button)
-        self.recover_button.setVisible(self.recovery.other_copy() is not None)
+        self.add(self.open_button, self.save_button, self.recover_button)
+        self._list_copies()
 
         self._keeping = Jobs(on_error=panel.notice)
         timer = QTimer(self, interval=_RECOVERY_MS)
@@ -69,8 +72,11 @@ class WorkFiles(Rows):
         panel.destroyed.connect(lambda: self.keep())
 
     def keep(self) -> None:
-        """Write the copy of unsaved work now."""
-        self.recovery.keep()
+        """Write the copy of unsaved work now, when the widget may no longer be there to show an error."""
+        try:
+            self.recovery.keep()
+        except InputError as error:
+            notify(str(error))
 
     def _keep_in_background(self) -> None:
         self._keeping.start(lambda job: self.recovery.keep())
@@ -95,7 +101,7 @@ class WorkFiles(Rows):
     def _segment_folder(self) -> None:
         work = self._ready_work()
         near = work.current.path.parent if work.current and work.current.path else ""
-        images = work.folder or ask_folder(self, "Folder of images to segment", str(near))
+        images = ask_folder(self, "Folder of images to segment", str(near))
         output = images and ask_folder(self, f"Folder for the masks of {images.name}", str(images.parent))
         if not (images and output):
             return
@@ -113,7 +119,10 @@ class WorkFiles(Rows):
         tell(" ".join([report.describe(), *report.failed.values()]))
 
     def _save_work(self) -> None:
-        self._gather()
+        # A half-typed setting must not keep the labels from being saved.
+        self._desk.read(always=True)
+        with suppress(InputError):
+            self._gather()
         if path := ask_save(self, "Save the work", self._work_path, _WORK_FILES):
             work, recovery = self._desk.work, self.recovery
 
@@ -129,10 +138,14 @@ class WorkFiles(Rows):
         if path := ask_file(self, "Open work", _WORK_FILES):
             self.open_work(path)
 
-    def _recover(self) -> None:
-        if (path := self.recovery.other_copy()) is None:
-            raise InputError("There is no unsaved work to recover.")
-        self.open_work(path)
+    def _list_copies(self) -> None:
+        self.copies.clear()
+        for changed, path in self.recovery.other_copies():
+            action = self.copies.addAction(
+                time.strftime("Left on %d %B %Y at %H:%M", time.localtime(changed))
+            )
+            action.triggered.connect(self._panel.guarded(partial(self.open_work, path)))
+        self.recover_button.setVisible(not self.copies.isEmpty())
 
     def open_work(self, path: Path) -> None:
         """Replace the work with saved work. What was unsaved can be had back with Recover."""
@@ -141,12 +154,12 @@ class WorkFiles(Rows):
 
     def _take(self, path: Path, work: Work) -> None:
         self._desk.read(always=True)
-        self.keep()
+        self.recovery.keep()
         if self.recovery.exists:
             self._panel.notice("The work that was open had not been saved. Recover brings it back.")
         self._desk.replace_work(work)
         self.recovery = Recovery(work, path)
         if not self.recovery.exists:
             self._work_path = path
-        self.recover_button.setVisible(self.recovery.other_copy() is not None)
+        self._list_copies()
         self._on_opened()

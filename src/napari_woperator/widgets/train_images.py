@@ -9,7 +9,7 @@ from napari_woperator import io
 from napari_woperator.base.errors import InputError
 from napari_woperator.widgets.choosers import ask_folder
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.panel import Panel, Rows, confirm
 from napari_woperator.widgets.train_classes import fill_list, short_list
 from napari_woperator.workflows.adding_labels import examples_of_files
 from napari_woperator.workflows.work import Example
@@ -30,7 +30,7 @@ class ImageList(Rows):
         self.previous_button = panel.button("Previous", partial(self.step, -1), "Go back an image (Shift+N).")
         self.next_button = panel.button("Next", partial(self.step, 1), "Go on to the next image (N).")
         self.remove_button = panel.button(
-            "Remove", self._remove, "Take the image out of the work. Its layers stay in the viewer."
+            "Remove", self._remove, "Take the image and its labels out of the work. No file is deleted."
         )
         self.add(self.view)
         self.add(self.previous_button, self.next_button, self.remove_button)
@@ -63,7 +63,6 @@ class ImageList(Rows):
         work = self._desk.work
         examples = examples_of_files(work, paths, folder)
         work.examples += [example for example in examples if example not in work.examples]
-        work.folder = folder
         self.go_to(work.current if work.current in examples else examples[0])
 
     def step(self, by: int) -> None:
@@ -100,8 +99,16 @@ class ImageList(Rows):
         example = self._wanted or self._desk.work.current
         if example is None or example not in self._desk.work.examples:
             raise InputError("Click an image in the list first.")
+        self._desk.read(always=True)
+        question = f"Take {example.name} and its labels out of the work?"
+        if example.labelling and not confirm(self, "Remove the image", question):
+            return
+        examples, position = self._desk.work.examples, self._desk.work.examples.index(example)
+        neighbours = examples[position + 1 :] or examples[:position][::-1]
         self.forget_wanted()
         self._desk.forget(example)
+        if neighbours:
+            self.go_to(neighbours[0])
 
 
 def _described(example: Example) -> str:

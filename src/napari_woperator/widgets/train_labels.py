@@ -24,10 +24,18 @@ from napari_woperator.workflows.work import Example
 class ExistingLabels(Rows):
     """The user always says whether labels are a mask or strokes, because 0 means something else in each."""
 
-    def __init__(self, panel: Panel, desk: Desk, image: LayerChooser, on_added: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        panel: Panel,
+        desk: Desk,
+        image: LayerChooser,
+        on_added: Callable[[], None],
+        go_to: Callable[..., None],
+    ) -> None:
         super().__init__()
+        self._go_to = go_to
         self._panel, self._desk, self._image, self._on_added = panel, desk, image, on_added
-        self.chooser = LayerChooser(desk.viewer, Labels, Image, none="none")
+        self.chooser = LayerChooser(desk.viewer, Labels, Image, none="none", with_strokes=True)
         self.options = SettingsForm(adding_labels.MaskSettings)
         self.mask_button = panel.button(
             "Add as mask", partial(self._add_layer, MASK), "Every pixel is labelled, and 0 is background."
@@ -68,9 +76,10 @@ class ExistingLabels(Rows):
         if kind == STROKES:
             adding_labels.add_strokes(desk.work, shown.example, labels)
         elif shown.example.labelling.complete:
-            raise InputError(f"{shown.example.name} has a mask already. Press Remove first to replace it.")
+            raise InputError(f"{shown.example.name} has a mask already. Press Discard mask to replace it.")
         else:
             adding_labels.add_masks(desk.work, [shown.example], [labels])
+        notify(_how_it_is_read(layer.name, kind, labels))
         if kind not in shown.editable and _can_stand_for(layer, shown, kind):
             shown.adopt(kind, layer)
         else:
@@ -96,7 +105,18 @@ class ExistingLabels(Rows):
         adding_labels.add_masks(self._desk.work, *pairs)
         for shown in self._desk.shown.values():
             shown.write()
+        if self._desk.current is None:
+            self._go_to(pairs[0][0], keep_notices=True)
+        elif self._desk.current.editable:
+            self._desk.take_brush()
         self._on_added()
+
+
+def _how_it_is_read(name: str, kind: str, labels: Array) -> str:
+    unpainted = f"{1 - np.count_nonzero(labels) / labels.size:.0%} of it"
+    if kind == MASK:
+        return f"{name} is taken as a complete mask: what is unpainted, {unpainted}, is background."
+    return f"{name} is taken as strokes: 1 is background, and what is unpainted, {unpainted}, is unknown."
 
 
 def _channels_under(labels: Layer, image: Image) -> int | None:

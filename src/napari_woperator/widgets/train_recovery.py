@@ -1,9 +1,8 @@
 """A copy of unsaved work, so that closing the widget or the viewer, or a crash, loses no strokes."""
 
-import logging
 import os
 import threading
-import time
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -14,7 +13,7 @@ from napari_woperator.io.work import SUFFIX
 from napari_woperator.workflows.saved_work import save_work
 from napari_woperator.workflows.work import Work
 
-_COPIES_KEPT = 5
+_COPIES_KEPT = 20
 
 
 def _folder() -> Path:
@@ -22,18 +21,13 @@ def _folder() -> Path:
     return Path(os.environ.get("WOPERATOR_RECOVERY") or Path(data, "napari-woperator", "recovery"))
 
 
-def _copies() -> list[Path]:
-    """Return the copies, oldest first. Their names hold the time."""
-    return sorted(_folder().glob(f"unsaved-*{SUFFIX}"))
-
-
 class Recovery:
     """The copy of one piece of work. `source` is the file that the work was read from, if any."""
 
     def __init__(self, work: Work, source: Path | None = None) -> None:
         self._work = work
-        self._path = _folder() / f"unsaved-{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid4().hex[:6]}{SUFFIX}"
-        if source in _copies():
+        self._path = _folder() / f"unsaved-{uuid4().hex[:12]}{SUFFIX}"
+        if source in (path for _, path in self.other_copies()):
             self._path = source
         self._safe: object = work.state()
         self._writing = threading.Lock()
@@ -43,9 +37,13 @@ class Recovery:
         """Whether there is a copy of this work."""
         return self._path.exists()
 
-    def other_copy(self) -> Path | None:
-        """Return the newest copy of other work."""
-        return next((path for path in reversed(_copies()) if path != self._path), None)
+    def other_copies(self) -> list[tuple[float, Path]]:
+        """Return the copies of other work with their times, newest first."""
+        copies = []
+        for path in set(_folder().glob(f"unsaved-*{SUFFIX}")) - {self._path}:
+            with suppress(FileNotFoundError):  # another viewer has just dropped it
+                copies.append((path.stat().st_mtime, path))
+        return sorted(copies, reverse=True)
 
     def keep(self) -> None:
         """Write the copy if the work has changed. Any thread may call this."""
@@ -56,12 +54,9 @@ class Recovery:
             try:
                 save_work(self._work, self._path)
             except InputError as error:
-                logging.getLogger("napari_woperator").warning(
-                    "No copy of the unsaved work was kept. %s", error
-                )
-                return
+                raise InputError(f"No copy of the unsaved work was kept, so save it. {error}") from None
             self._safe = state
-            for old in [path for path in _copies() if path != self._path][: 1 - _COPIES_KEPT]:
+            for _, old in self.other_copies()[_COPIES_KEPT - 1 :]:
                 old.unlink(missing_ok=True)
 
     def saved(self, state: object, path: Path) -> None:

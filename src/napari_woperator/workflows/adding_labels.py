@@ -61,6 +61,8 @@ def add_masks(work: Work, examples: Sequence[Example], masks: Sequence[Array]) -
     pairs = [pair for pair in zip(examples, masks, strict=True) if not pair[0].labelling.complete]
     for example, mask in pairs:
         check_fit(example.stack().shape[:-1], mask.shape, example.name, "its mask")
+    if painted := [example.name for example, _ in pairs if example.labelling]:
+        notify(f"The mask now counts, and the strokes do not, on {', '.join(painted)}.")
     found = frozenset().union(*(values_in(mask) for _, mask in pairs))
     work.classes, meaning = match_masks(work.classes, found, fresh=not work.labelled)
     for example, mask in pairs:
@@ -93,6 +95,8 @@ def _checked(labels: AnyArray, top: int, refusal: str) -> Array:
 def add_strokes(work: Work, example: Example, strokes: Array) -> None:
     """Lay strokes over those that an example has."""
     check_fit(example.stack().shape[:-1], strokes.shape, example.name, "the stroke layer")
+    if not example.labelling.has_open_planes:
+        raise InputError(f"{example.name} has a complete mask, so strokes on it would not count.")
     own = example.labelling.strokes
     merged = strokes if own is None else np.where(strokes > 0, strokes, own)
     work.set_labelling(example, replace(example.labelling, strokes=merged))

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_woperator.base.images import is_lazy
 from napari_woperator.base.progress import Progress
 from napari_woperator.operators import Operator
 from napari_woperator.workflows.batch import BatchReport, Summary, Task, run_batch
@@ -26,19 +25,19 @@ class _FinishJob:
 
     def process(self, task: Task) -> Summary:
         own = self.masks.get(task.image.path.resolve())
-        if own is None or own.mask is None or is_lazy(task.image.pixels):
+        if own is None or own.mask is None:
             return self.plain.process(task)
         stack = stack_on(task.image, own.grid)
         if stack.shape[:-1] != own.grid:
             return self.plain.process(task)
-        labels = own.mask
+        labels, size = own.mask, task.image.pixel_size
         if own.has_open_planes:
-            size, operator = task.image.pixel_size, self.plain.operator
+            operator = self.plain.operator
             labels = operator.apply(stack, channel_axis=-1, pixel_size=size, progress=task.progress)
-            labels = labels.astype(np.result_type(labels, own.mask))
+            labels = np.array(labels, np.result_type(labels.dtype, own.mask))
             for plane in own.complete:
                 labels[plane] = own.mask[plane]
-        task.write_labels(labels)
+        task.write_labels(labels, pixel_size=size)
         return {"own_mask": True}
 
 
@@ -57,4 +56,4 @@ def write_finished_masks(
         for _, mask, _ in labelling.planes():
             digest.update(np.ascontiguousarray(mask).data)
     job = _FinishJob(plain, masks, f"{plain.identity} {digest.hexdigest()}")
-    return run_batch(job, images, output, progress=progress)
+    return run_batch(job, images, output, own_masks=masks, progress=progress)

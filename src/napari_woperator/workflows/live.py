@@ -44,8 +44,7 @@ class Trainer:
 
         The default learner is many times quicker on strokes, so the draft takes the masks as strokes.
         """
-        has_masks = any(example.labelling.complete for example in work.examples)
-        if not has_masks or work.learner != Work.learner or self.is_current(work):
+        if not work.has_masks or work.learner != Work.learner or self.is_current(work):
             return None
         return self._train(work, progress, as_strokes=True)
 

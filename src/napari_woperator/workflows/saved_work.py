@@ -1,5 +1,6 @@
 """Work to a file and back. Images are kept by reference, and stored only if no file holds their pixels."""
 
+import hashlib
 import math
 import os
 from contextlib import suppress
@@ -17,6 +18,8 @@ from napari_woperator.operators.learners import learner_named
 from napari_woperator.workflows.batch_journal import as_text
 from napari_woperator.workflows.work import Example, Labelling, Work, stack_on
 
+_DIGESTED_BYTES = 1 << 20
+
 
 def save_work(work: Work, path: Path, progress: Progress = silent) -> None:
     """Write the work atomically."""
@@ -30,8 +33,15 @@ def save_work(work: Work, path: Path, progress: Progress = silent) -> None:
             stack = example.stack()
             stored["pixels"] = in_memory(stack, "Saving the work", pixels=math.prod(stack.shape[:-1]))
         arrays |= {f"{kind}-{number}": array for kind, array in stored.items() if array is not None}
-        complete = tuple(sorted(labelling.complete))
-        images.append(SavedImage(name=example.name, paths=paths, place=example.place, complete=complete))
+        images.append(
+            SavedImage(
+                name=example.name,
+                paths=paths,
+                digest=_digest(example.path) if example.path and paths and labelling else None,
+                place=example.place,
+                complete=tuple(sorted(labelling.complete)),
+            )
+        )
         progress((number + 1) / (len(examples) + 1))
     current = examples.index(work.current) if work.current in examples else 0
     header = SavedWork(
@@ -66,12 +76,28 @@ def load_work(path: Path) -> Work:
 
 
 def _add_example(work: Work, image: SavedImage, arrays: Arrays, number: int, folder: Path) -> None:
-    places = [Path(os.path.normpath(folder.absolute() / place)) for place in image.paths]
-    found = next(filter(os.path.exists, places), places[0] if places else None)
-    example = Example(image.name, found, arrays.get(f"pixels-{number}"), image.place)
+    example = Example(image.name, _find(image, folder), arrays.get(f"pixels-{number}"), image.place)
     labels = arrays.get(f"strokes-{number}"), arrays.get(f"mask-{number}")
     work.set_labelling(example, Labelling(*labels, frozenset(image.complete)))
     work.examples.append(example)
+
+
+def _find(image: SavedImage, folder: Path) -> Path | None:
+    """Prefer the very file that was labelled, since cameras give the same names in every folder."""
+    places = [Path(os.path.normpath(folder.absolute() / place)) for place in image.paths]
+    present = list(filter(os.path.exists, places))
+    same = [place for place in present if image.digest in (None, _digest(place))]
+    if present and not same:
+        notify(f"{present[0]} is not the file that was labelled. Check that the labels still fit it.")
+    return next(iter(same or present or places), None)
+
+
+def _digest(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.sha256(file.read(_DIGESTED_BYTES)).hexdigest()
+    return None
 
 
 def _references(example: Example, folder: Path) -> tuple[str, ...]:

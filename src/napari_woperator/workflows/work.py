@@ -90,6 +90,15 @@ class Labelling:
         )
         return replace(self, strokes=strokes, mask=mask)
 
+    def without_mask(self, plane: Plane) -> "Labelling":
+        """Return the labelling in which a plane has its strokes alone."""
+        complete = self.complete - {plane}
+        if self.mask is None or not complete:
+            return Labelling(self.strokes)
+        mask = self.mask.copy()
+        mask[plane] = 0
+        return Labelling(self.strokes, mask, complete)
+
 
 class Example:
     """An image and its labelling. Without a `stack`, the file at `path` is read when it is first needed."""
@@ -165,13 +174,16 @@ class Work:
     learner: str = next(iter(LEARNERS))
     settings: dict[str, Any] = field(default_factory=dict)
     current: Example | None = None
-    folder: Path | None = None
-    """The folder that is being stepped through."""
 
     @property
     def labelled(self) -> list[Example]:
         """The examples that have strokes or a mask."""
         return [example for example in self.examples if example.labelling]
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether some plane has a complete mask, which makes training take seconds."""
+        return any(example.labelling.complete for example in self.examples)
 
     @property
     def mask_dtype(self) -> np.dtype[Any]:
