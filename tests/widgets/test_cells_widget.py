@@ -7,6 +7,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QOpenGLWidget
 
 import napari_woperator as wop
+from napari_woperator.widgets.cells_folder import FROM_FILE, IN_TRAINING
 from tests.cells.drawing import NEIGHBOURS, ellipse
 
 MASK = (NEIGHBOURS | ellipse(50, 100, 20, 3)).astype(np.uint8)
@@ -118,3 +119,25 @@ def test_a_folder_is_counted(dock, finish, tmp_path):
     widget.folder.run_button.click()
     assert "results of 2 images" in finish(widget)
     assert widget.folder.table.frame["scope"].tolist() == ["image", "image", "all"]
+
+
+def test_strokes_lead_to_a_count_of_the_image_and_of_its_folder(viewer, dock, finish, smears, smear_folders):
+    smear, (images, _) = smears[0], smear_folders
+    viewer.add_image(smear.image, name="smear")
+    widget = dock("Count and classify cells")
+    widget.folder.images.path, widget.folder.output.path = images, images.parent / "out"
+    for finder, complaint in ((FROM_FILE, "Choose an operator"), (IN_TRAINING, "No operator")):
+        widget.folder.finder.setCurrentText(finder)
+        widget.folder.run_button.click()
+        assert complaint in finish(widget, fails=True)
+    train = dock("Train and paint")
+    train.paint_button.click()
+    viewer.layers.selection.active.data = np.where(smear.red_cells > 0, np.uint8(2), np.uint8(1))
+    finish(train)
+    assert widget.mask.layer.name == "smear live result"
+    widget.count_button.click()
+    finish(widget)
+    assert len(widget.review.table.frame) == pytest.approx(len(smear.shape_classes), abs=2)
+    widget.folder.run_button.click()
+    assert "results of 3 images" in finish(widget)
+    assert widget.folder.table.frame["counted"][0] == (widget.review.table.frame["status"] == "counted").sum()

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array
-from napari_woperator.base.masks import as_labels
+from napari_woperator.base.masks import as_labels, holds_ids
 from napari_woperator.base.progress import Progress, portion, silent
 from napari_woperator.cells.clumps import split_clumps
 from napari_woperator.cells.debris import find_debris
@@ -16,7 +16,6 @@ from napari_woperator.cells.outlines import Outlines
 from napari_woperator.cells.regions import Moments, renumbered
 from napari_woperator.cells.settings import SplitSettings
 
-_MAX_CLASSES = 8
 _GRAIN = 0.01
 """Under this share of a cell's area, a speck is not even listed as debris."""
 
@@ -44,6 +43,7 @@ class CellMask:
     kinds: Array
     """The class, or the id, of each pixel's cell."""
     values: Array
+    has_ids: bool
     nuclei: Array | None = None
     cytoplasm: int | None = None
 
@@ -57,8 +57,13 @@ class CellMask:
         only, named, nuclei, cytoplasm = settings.cell_class, settings.nucleus_class, None, None
         if only is not None and len(values) and only not in values:
             raise InputError(f"cell_class is {only}, which is not among the mask's values.")
-        has_classes = 0 < len(values) <= _MAX_CLASSES
-        if has_classes and named != "none" and (found := find_nucleus_class(kinds, values, named)):
+        has_ids = holds_ids(kinds, len(values) + 1)
+        if (
+            len(values)
+            and not has_ids
+            and named != "none"
+            and (found := find_nucleus_class(kinds, values, named))
+        ):
             nucleus, cytoplasm = found
             if only != nucleus:
                 nuclei = kinds == nucleus
@@ -66,12 +71,7 @@ class CellMask:
                 values = values[(values != nucleus) | (values == cytoplasm)]
         if only is not None:
             kinds, values = np.where(kinds == only, kinds, 0), values[values == only]
-        return cls(kinds, values, nuclei, cytoplasm)
-
-    @property
-    def has_ids(self) -> bool:
-        """Say whether the mask has a value for each cell already."""
-        return len(self.values) > _MAX_CLASSES
+        return cls(kinds, values, has_ids, nuclei, cytoplasm)
 
     def split(self, cell_area: float | None, keep_debris: bool, progress: Progress) -> Array:
         """Return one label a cell."""

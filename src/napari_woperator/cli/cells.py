@@ -9,6 +9,7 @@ from napari_woperator import cells
 from napari_woperator.base.errors import InputError
 from napari_woperator.cli import console, options
 from napari_woperator.segmenters import SEGMENTERS
+from napari_woperator.segmenters.settings import SegmenterSettings
 from napari_woperator.workflows.batch_jobs import OperatorJob, SegmenterJob
 from napari_woperator.workflows.counting import DEFAULT_METHOD, SUMMARY_FILE, CountingJob, count_folder
 
@@ -52,6 +53,7 @@ def _cells(
         others = {
             name: settings.pop(name) for name in settings.keys() - cells.CountSettings.model_fields.keys()
         }
+        others |= {name: settings[name] for name in settings.keys() & SegmenterSettings.model_fields.keys()}
         finder = SegmenterJob(method or DEFAULT_METHOD, others, channel_axis=channel_axis)
     job = CountingJob(finder, settings, pixel_size)
     with console.progress_bar("Counting") as progress:

@@ -15,7 +15,7 @@ from napari_woperator.base.progress import portion
 from napari_woperator.segmenters import find_field, segment
 from napari_woperator.widgets import layers
 from napari_woperator.widgets.cells_folder import FolderCount
-from napari_woperator.widgets.cells_review import Review
+from napari_woperator.widgets.cells_review import Review, is_counted
 from napari_woperator.widgets.choosers import LayerChooser
 from napari_woperator.widgets.forms import SettingsForm, pixel_size_box
 from napari_woperator.widgets.jobs import Job
@@ -41,12 +41,13 @@ class CellsWidget(Panel):
         self.folder = FolderCount(self, self._settings, self._typed_pixel_size)
         self._arrange()
         self.rule.changed.connect(self.guarded(self._apply_rule))
-        for layer in self.viewer.layers:
+        active = self.viewer.layers.selection.active
+        for layer in (*self.viewer.layers, active):
             self.image.layer = layer
-        if isinstance(active := self.viewer.layers.selection.active, Labels) and active.visible:
+        for layer in self.viewer.layers:
+            self._take_if_segmentation(layer)
+        if isinstance(active, Labels) and active.visible:
             self.mask.layer = active
-        else:
-            self.image.layer = active
         self.viewer.layers.events.inserted.connect(self._on_layer_inserted)
 
     def _arrange(self) -> None:
@@ -122,3 +123,18 @@ class CellsWidget(Panel):
         if self.image.layer is None:
             self.image.refresh()
             self.image.layer = event.value
+        elif self.mask.layer is None:
+            self.mask.refresh()
+            self._take_if_segmentation(event.value)
+
+    def _take_if_segmentation(self, layer: Layer) -> None:
+        """Choose as the mask what another widget has made of the chosen image."""
+        image = self.image.layer
+        is_result = isinstance(layer, Labels) and not is_picture(layer) and layer.visible
+        if (
+            is_result
+            and image is not None
+            and layer.name.startswith(f"{image.name} ")
+            and not is_counted(layer)
+        ):
+            self.mask.layer = layer

@@ -6,13 +6,17 @@ from typing import Any
 import pandas as pd
 
 from napari_woperator import cells, operators
-from napari_woperator.widgets.choosers import OPERATOR_FILES, PathChooser
+from napari_woperator.segmenters import SEGMENTERS
+from napari_woperator.widgets.choosers import OPERATOR_FILES, PathChooser, narrow_combo
+from napari_woperator.widgets.in_training import operator_in_training
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.panel import Panel, Rows, check_box
 from napari_woperator.widgets.tables import Table
 from napari_woperator.workflows.batch import BatchReport
 from napari_woperator.workflows.batch_jobs import OperatorJob, SegmenterJob
 from napari_woperator.workflows.counting import DEFAULT_METHOD, SUMMARY_FILE, CountingJob, count_folder
+
+IN_TRAINING, FROM_FILE = "the operator in training", "an operator file"
 
 
 class FolderCount(Rows):
@@ -25,7 +29,12 @@ class FolderCount(Rows):
         self._panel, self._settings, self._pixel_size = panel, settings, pixel_size
         self.images = PathChooser("Folder of images")
         self.output = PathChooser("Folder for the results")
-        self.operator_file = PathChooser("none: Otsu's threshold", files=OPERATOR_FILES)
+        self.finder = narrow_combo()
+        for method, segmenter in SEGMENTERS.items():
+            self.finder.addItem(segmenter.title, method)
+        self.finder.addItems([IN_TRAINING, FROM_FILE])
+        self.finder.setCurrentIndex(self.finder.findData(DEFAULT_METHOD))
+        self.operator_file = PathChooser("A .wop file", files=OPERATOR_FILES)
         self.overwrite = check_box(
             "Overwrite existing results", "Redo finished images, and replace files that were made elsewhere."
         )
@@ -33,35 +42,38 @@ class FolderCount(Rows):
         self.table = Table(panel, SUMMARY_FILE)
         self.add_row("Images", self.images, "Subfolders are included, and each gets a summary of its own.")
         self.add_row("Results", self.output, "A table and an overlay for each image, and a summary.")
-        self.add_row(
-            "Operator", self.operator_file, "A file saved from Train and paint that finds the cells."
-        )
-        for row in (self.overwrite, self.run_button, self.table):
+        self.add_row("Find with", self.finder, "A classical segmenter with its defaults, or an operator.")
+        file_row = Rows()
+        file_row.add_row("Operator", self.operator_file, "A file saved from Train and paint.")
+        for row in (file_row, self.overwrite, self.run_button, self.table):
             self.add(row)
+        file_row.hide()
+        self.finder.currentTextChanged.connect(lambda text: file_row.setVisible(text == FROM_FILE))
 
     def _start(self) -> None:
-        images, output = (
-            self.images.require("a folder of images"),
-            self.output.require("a folder for the results"),
-        )
-        path, overwrite = self.operator_file.path, self.overwrite.isChecked()
-        settings, pixel_size = self._settings(), self._pixel_size()
+        images = self.images.require("a folder of images")
+        output = self.output.require("a folder for the results")
+        counting = CountingJob(self._finder(), self._settings(), self._pixel_size())
+        overwrite, name = self.overwrite.isChecked(), self.finder.currentText()
 
         def work(job: Job) -> tuple[BatchReport, pd.DataFrame]:
-            finder = (
-                SegmenterJob(DEFAULT_METHOD)
-                if path is None
-                else OperatorJob(operators.load(path), pixel_size)
-            )
-            counting = CountingJob(finder, settings, pixel_size)
             return count_folder(counting, images, output, overwrite=overwrite, progress=job.progress)
 
-        self._panel.run("Counting the folder…", work, lambda result: self._show(*result))
+        self._panel.run("Counting the folder…", work, lambda result: self._show(*result, name))
 
-    def _show(self, report: BatchReport, summary: pd.DataFrame) -> None:
+    def _finder(self) -> SegmenterJob | OperatorJob:
+        if method := self.finder.currentData():
+            return SegmenterJob(method)
+        if self.finder.currentText() == IN_TRAINING:
+            operator = operator_in_training(self._panel.viewer)
+        else:
+            operator = operators.load(self.operator_file.require("an operator file"))
+        return OperatorJob(operator, self._pixel_size())
+
+    def _show(self, report: BatchReport, summary: pd.DataFrame, finder: str) -> None:
         self.table.show_frame(summary)
         sentences = [
-            f"Folder: {cells.describe_summary(summary.iloc[-1])}",
+            f"The folder, with {finder}: {cells.describe_summary(summary.iloc[-1])}",
             report.describe(),
             *report.failed.values(),
         ]

@@ -31,6 +31,11 @@ _TABLE_HEIGHT = 160
 Pixel = tuple[int, ...]
 
 
+def is_counted(layer: Labels) -> bool:
+    """Say whether a layer is a result of counting."""
+    return "shape_class" in layer.features
+
+
 @dataclass
 class _Counted:
     layer: Labels
@@ -77,7 +82,9 @@ class Review(Rows):
 
     def show_cells(self, labels: Array, table: pd.DataFrame, source: Layer) -> None:
         """Show cells that lie on the grid of `source`."""
-        layer = results.show_labels(self._viewer, labels.copy(), source, "cells")
+        layer = results.show_labels(
+            self._viewer, labels.copy(), source, "cells", features=table.assign(index=table["label"])
+        )
         layer.visible = True
         layer.events.paint.connect(self._on_painted)
         corrections = self._corrections.setdefault((source.unique_id, labels.shape), {})
