@@ -62,9 +62,23 @@ def test_the_surround_of_an_eyepiece_is_left_out(method, centre, radius):
     assert segment(image, method, plain=True)[~field].mean() > 0.9
 
 
+@pytest.mark.parametrize("bars", [((30, 30), (0, 0)), ((0, 9), (80, 0)), ((20, 20), (20, 20))])
+@pytest.mark.parametrize("tone", [0, 255])
+def test_plain_margins_are_left_out(bars, tone):
+    framed = np.pad(IMAGE // 2 + 50, (*bars, (0, 0)), constant_values=tone)
+    assert dice(segment(framed), np.pad(CELLS, bars)) > 0.98
+
+
 def test_an_ordinary_image_is_all_field():
-    assert find_field(IMAGE).all()
-    assert find_field(255 - IMAGE).all()
+    square = np.pad(np.full((60, 60), 200.0), 20)
+    for image in (IMAGE, 255 - IMAGE, drawn_smear(noise=0)[0], square, ndimage.gaussian_filter(square, 1)):
+        assert find_field(image).all()
+
+
+def test_a_white_scale_bar_does_not_disturb_a_dim_smear():
+    image = IMAGE // 2
+    image[142:146, 150:190] = 255
+    assert dice(segment(image), CELLS) > 0.98
 
 
 @each_method
@@ -77,10 +91,9 @@ def test_cells_are_found_when_they_cover_most_of_the_image(method):
 
 
 def test_the_phase_and_the_channel_can_be_chosen():
-    dark, bright = CELLS & (np.arange(200) < 100), CELLS & (np.arange(200) >= 100)
-    mixed = 120 - 60 * dark + 60 * bright
-    assert dice(segment(mixed, phase="dark"), dark) > 0.98
-    assert dice(segment(mixed, phase="bright"), bright) > 0.98
+    image = np.where(CELLS, 60, 180)
+    for phase, expected in (("dark", CELLS), ("bright", ~CELLS)):
+        assert dice(segment(image, phase=phase, flatten=False, fill_pallor=False), expected) > 0.98
     other = discs(CELLS.shape, [(50, 50), (100, 150)], 20)
     image = np.dstack([CELLS, other]) * 200.0
     np.testing.assert_array_equal(segment(image, channel=0), CELLS)
@@ -104,6 +117,28 @@ def test_pallor_behind_a_faint_rim_is_filled():
     image = IMAGE.copy()
     image[24:31, 34:44] = (218, 193, 196)
     assert segment(image)[24:31, 25:32].all()
+
+
+def test_the_pallor_of_a_target_cell_in_a_clump_is_filled():
+    angles = np.arange(6) * np.pi / 3
+    centres = [(100, 100), *(100 + 39 * np.column_stack([np.sin(angles), np.cos(angles)]))]
+    ring = discs((200, 200), [(100, 100)], 15) & ~discs((200, 200), [(100, 100)], 7)
+    assert segment(np.where(discs((200, 200), centres, 20) & ~ring, 120, 220))[ring].all()
+
+
+def test_a_tinted_crack_between_cells_stays_open():
+    image = np.where(CELLS, 120, 220)
+    image[60:135, 60:185] = 120
+    image[96:99, 80:165] = image[75:120, 120:123] = 190
+    assert not segment(image, cell_diameter=60)[97, 85:160].any()
+
+
+@each_method
+def test_a_pale_cell_among_dark_ones_is_found(method):
+    pale = discs(CELLS.shape, [(74, 75)], 15)
+    assert (
+        dice(segment(220 - 100 * CELLS + 65 * pale, method) & discs(CELLS.shape, [(74, 75)], 22), pale) > 0.95
+    )
 
 
 def test_specks_are_dropped():

@@ -105,7 +105,12 @@ def test_a_constant_image_has_no_cells(method, plain, value):
 def test_empty_glass_has_no_cells(method):
     rng = np.random.default_rng(0)
     ramp = np.linspace(170, 220, 300) + np.zeros((200, 1))
-    for image in (rng.normal(200, 4, ramp.shape), ramp, ramp + rng.normal(0, 2, ramp.shape)):
+    for image in (
+        rng.normal(200, 4, ramp.shape),
+        ramp,
+        ramp + rng.normal(0, 2, ramp.shape),
+        rng.poisson(0.3, ramp.shape),
+    ):
         assert not segment(image.astype(np.uint8), method).any()
 
 
@@ -127,6 +132,14 @@ def test_one_cell_of_any_size(method, side, radius, bright):
     cell = discs((side, side), [(side / 2, side / 2)], radius)
     image = np.where(cell == bright, 200, 40) + np.random.default_rng(0).normal(0, 3, cell.shape)
     assert dice(segment(image, method), cell) > 0.9
+
+
+@each_method
+@pytest.mark.parametrize("bright", [False, True])
+def test_a_few_cells_in_much_noise(method, bright):
+    cells = discs((600, 700), [(100, 90), (420, 500)], 12)
+    image = np.where(cells == bright, 200, 80) + np.random.default_rng(0).normal(0, 20, cells.shape)
+    assert dice(segment(image, method), cells) > 0.9
 
 
 @pytest.mark.parametrize("shape", [(50_000, 50_000), (3000, 1000, 1000)])

@@ -64,7 +64,8 @@ def test_the_moving_contour_shows_and_goes(viewer, widget, finish, qtbot, ending
     widget.form.method = "level-set"
     widget.watch.setChecked(True)
     widget.segment_button.click()
-    qtbot.waitUntil(lambda: "smear moving contour" in viewer.layers, timeout=120_000)
+    qtbot.waitUntil(lambda: "smear moving contour" in viewer.layers or not widget.busy, timeout=120_000)
+    assert widget.busy, widget.status.text()
     if ending == "cancel":
         widget.cancel_button.click()
     elif ending == "remove the image":

@@ -30,6 +30,11 @@ class Components:
     def _total(self, per_run: Array) -> Array:
         return np.bincount(self._owners, per_run)
 
+    def _largest(self, per_run: Array) -> Array:
+        largest = np.zeros(len(self.areas))
+        np.maximum.at(largest, self._owners, per_run)
+        return largest
+
     def _average(self, per_run: Array) -> Array:
         return np.asarray(self._total(per_run * self._lengths) / self.areas)
 
@@ -59,9 +64,12 @@ class Components:
         down, across, *covariances = self._moments
         yy, xx, xy = (covariance[self._owners] for covariance in covariances)
         off_axis = np.abs(across - down * xy / yy) + (self._lengths - 1) / 2
-        farthest = np.zeros(len(self.areas))
-        np.maximum.at(farthest, self._owners, down**2 / yy + off_axis**2 / (xx - xy**2 / yy))
-        return np.sqrt(farthest) / 2
+        return np.sqrt(self._largest(down**2 / yy + off_axis**2 / (xx - xy**2 / yy))) / 2
+
+    def reach(self) -> Array:
+        """Return the distance from each part's centre to its farthest pixel."""
+        down, across, *_ = self._moments
+        return self._largest(np.hypot(down, np.abs(across) + (self._lengths - 1) / 2))
 
     def fullness(self) -> Array:
         """Return each part's area over that of its moments' ellipse: 1 for an ellipse, less for a star."""

@@ -8,7 +8,8 @@ from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_stack
 from napari_woperator.base.progress import Progress, silent
 from napari_woperator.segmenters.blur import blur
 from napari_woperator.segmenters.components import Components
-from napari_woperator.segmenters.levels import Levels, to_levels
+from napari_woperator.segmenters.levels import to_levels
+from napari_woperator.segmenters.margins import inside_margins
 from napari_woperator.segmenters.planes import each_plane
 from napari_woperator.segmenters.thresholds import otsu_thresholds
 
@@ -19,25 +20,36 @@ _RIM_MARGIN = 0.012
 
 
 def find_field(image: AnyArray, *, channel_axis: ChannelAxis = "auto") -> Array:
-    """Return the boolean mask of an eyepiece photograph's round field: all true if there is no dark surround.
+    """Return the boolean mask of the picture proper, without an eyepiece's dark surround or plain margins.
 
     The segmenters cut their masks at exactly this edge.
     """
 
     def one(plane: Array, index: tuple[int, ...], report: Progress) -> Array:
-        field = round_field(to_levels(plane))
+        field = field_of(to_levels(plane).values)
         return np.ones(plane.shape[:2], bool) if field is None else field
 
     return each_plane(one, as_stack(image, channel_axis), "Finding the field", silent)
 
 
-def round_field(levels: Levels) -> Array | None:
+def field_of(values: Array) -> Array | None:
+    """Return the mask of what is neither a margin nor a dark surround, or ``None`` if that is everything."""
+    box = inside_margins(values)
+    disc = _round_field(values[box])
+    if values[box].shape == values.shape:
+        return disc
+    field = np.zeros(values.shape[:2], bool)
+    field[box] = True if disc is None else disc
+    return field
+
+
+def _round_field(values: Array) -> Array | None:
     """Return the mask of a bright, nearly circular field in a dark surround, or ``None`` if there is none."""
-    shape = levels.values.shape[:2]
+    shape = values.shape[:2]
     step = max(round(math.sqrt(shape[0] * shape[1]) / _SIDE), 1)
     if min(shape) < 48 * step:
         return None
-    grey = blur(levels.values[::step, ::step] @ np.ones(levels.values.shape[2], np.float32), 0.7)
+    grey = blur(values[::step, ::step] @ np.ones(values.shape[2], np.float32), 0.7)
     # On a square-root scale the surround stands further from the field than dark cells do from their plasma.
     lit = grey > otsu_thresholds(np.sqrt(grey[::2, ::2]))[0] ** 2
     outline = _outline(lit)

@@ -6,6 +6,7 @@ The distance is kept only in a narrow band, and only tiles in which the front st
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -40,8 +41,8 @@ class Forces:
         return 1 / max(speed * 2 * _STEPS / _BAND, speed * math.sqrt(2) + 3 * self.curvature, 1e-9)
 
 
-def evolve(mask: Array, forces: Forces, duration: float, tolerance: float) -> Iterator[tuple[Array, float]]:
-    """Yield the level-set function and the share of tiles still moving, after each round.
+def evolve(mask: Array, forces: Forces, duration: float, tolerance: float) -> Iterator[Array]:
+    """Yield the level-set function after each round.
 
     A tile rests once no point of its front is faster than `tolerance`, until a neighbour wakes it.
     """
@@ -52,20 +53,30 @@ def evolve(mask: Array, forces: Forces, duration: float, tolerance: float) -> It
     grid = -(-mask.shape[0] // _TILE), -(-mask.shape[1] // _TILE)
     awake = np.ones(grid, bool)
     moved_level = np.empty_like(level)
+    shifts = np.empty((*grid, 3, 3), np.float32)
+    fields = level, moved_level, forces.stopping, forces.pressure, weights.astype(np.float32)
+
+    def advance(row: int, fresh: bool) -> None:
+        _advance_row(*fields, row, awake[row], fresh, shifts[row], _buffers())
+
     for done in range(rounds):
-        shifts = np.zeros((*grid, 3, 3), np.float32)
-        fields = level, moved_level, forces.stopping, forces.pressure, weights.astype(np.float32)
+        shifts[:] = 0
         rows = np.flatnonzero(awake.any(axis=1))
-        thread_map(lambda row: _advance_row(*fields, row, awake[row], done == 0, shifts[row]), rows)  # noqa: B023
-        thread_map(lambda row: _copy_row(moved_level, level, row, awake[row]), rows)  # noqa: B023
+        thread_map(partial(advance, fresh=done == 0), rows)
+        thread_map(lambda row: _copy_row(moved_level, level, row, awake[row]), rows)
         moving = shifts > tolerance * step * _STEPS
         woken = np.zeros((grid[0] + 2, grid[1] + 2), bool)
         for down, across in np.ndindex(3, 3):
             woken[down : down + grid[0], across : across + grid[1]] |= moving[..., down, across]
-        awake = woken[1:-1, 1:-1].copy()
-        yield level, float(awake.mean())
+        awake[:] = woken[1:-1, 1:-1]
+        yield level
         if not awake.any():
             return
+
+
+def _buffers() -> tuple[Array, ...]:
+    """Return the flat tiles of `_advance_row`. Allocating in a kernel is slow to compile."""
+    return tuple(np.zeros((7, _SIZE), np.float32))
 
 
 @float_kernel
@@ -79,10 +90,13 @@ def _advance_row(
     awake: Array,
     fresh: bool,
     shifts: Array,
+    buffers: tuple[Array, ...],
 ) -> None:
     """Take a round of steps on each awake tile of a row, and note how far its front moved near each side."""
-    phi, spare, before, stops, pushes, distance, seeds = [np.zeros(_SIZE, np.float32) for _ in range(7)]
-    for column in np.flatnonzero(awake):
+    phi, spare, before, stops, pushes, distance, seeds = buffers
+    for column in range(len(awake)):
+        if not awake[column]:
+            continue
         top, left = row * _TILE, column * _TILE
         _read(level, top, left, phi)
         if _has_front(phi):
@@ -171,7 +185,8 @@ def _step(phi: Array, stepped: Array, stops: Array, pushes: Array, weights: Arra
 @float_kernel
 def _redistance(phi: Array, distance: Array, spare: Array, seeds: Array, fresh: bool) -> None:
     """Bring phi back near the signed distance. Values that are near already stay, lest the front drift."""
-    distance[:] = spare[:] = _FAR
+    for i in range(_SIZE):
+        distance[i] = spare[i] = _FAR
     here, up, down, left, right = _around(phi)
     seed, first = seeds[_SIDE + 1 :], distance[_SIDE + 1 :]
     for i in range(_INNER):

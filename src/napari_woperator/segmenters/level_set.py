@@ -1,5 +1,6 @@
 """The geodesic level set (Caselles, Kimmel and Sapiro 1997), with advection, propagation and curvature."""
 
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -79,8 +80,8 @@ def _run(prepared: Prepared, settings: LevelSetSettings, run: Run) -> Array:
     if tolerance is None:
         tolerance = 0 if settings.duration else _RESTING
     rounds = evolve(start, forces, settings.duration or reach / speed, tolerance * speed)
-    for done, (level, _) in enumerate(rounds):
-        run.watch(lambda: level < 0)  # noqa: B023
+    for done, level in enumerate(rounds):
+        run.watch(partial(np.less, level, 0))
         run.progress(1 - 0.9 ** (done + 1))
     return prepared.clean(level < 0)
 

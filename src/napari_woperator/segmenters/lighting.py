@@ -21,7 +21,7 @@ def first_light(grey: Array, valid: Array, dark: bool) -> Array:
     heights = sign * grey[::step, ::step]
     if not known.any():
         return np.full_like(grey, grey[valid].mean())
-    heights = np.where(known, np.minimum(heights, np.quantile(heights[known], 0.99)), -np.inf)
+    heights = np.where(known, np.minimum(heights, np.quantile(heights[known], 0.95)), -np.inf)
     envelope = np.full_like(heights, np.inf)
     for down, across in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
         peaks = np.maximum.accumulate(np.maximum.accumulate(heights[::down, ::across], axis=0), axis=1)

@@ -11,7 +11,7 @@ from napari_woperator.base.progress import Progress
 from napari_woperator.base.threads import bands, thread_map
 from napari_woperator.segmenters import cleanup
 from napari_woperator.segmenters.blur import blur
-from napari_woperator.segmenters.field import round_field
+from napari_woperator.segmenters.field import field_of
 from napari_woperator.segmenters.levels import Levels, sample_step, to_levels
 from napari_woperator.segmenters.lighting import enlarge
 from napari_woperator.segmenters.settings import SegmenterSettings
@@ -20,6 +20,7 @@ from napari_woperator.segmenters.thresholds import class_means
 
 _CAP = 0.85
 """The density at which contrast is capped: a little under a typical cell's, so that most cells are flat."""
+_LEAST_CONTRAST = 0.4
 _TOLERATED_NOISE = 0.06
 """As a share of the cells' contrast."""
 
@@ -52,6 +53,9 @@ class Prepared:
         """Return the mean densities of background and cells, by Otsu's threshold or from a user's `start`."""
         means = class_means(self.values()).tolist()
         background, cells = means[0], means[1] if len(means) == 2 else means[0] + 1
+        if not self.settings.plain and cells - background < _LEAST_CONTRAST:
+            # Where cells are very few, Otsu's threshold splits the background's noise.
+            background, cells = 0.0, 1.0
         if start is None or not start.any():
             return background, cells
         if not self.settings.plain:
@@ -77,7 +81,7 @@ class Prepared:
             mask = mask & self.valid
         if not (settings.fill_pallor or settings.drop_specks):
             return mask
-        diameter = settings.cell_diameter or cleanup.typical_diameter(mask)
+        diameter = settings.cell_diameter or cleanup.stained_diameter(mask, self.density)
         if settings.fill_pallor:
             mask = cleanup.fill_pallor(mask, self.density, diameter)
         if settings.drop_specks:
@@ -89,7 +93,7 @@ def prepare(plane: Array, settings: SegmenterSettings, progress: Progress) -> Pr
     """Prepare one (rows, columns, channels) plane."""
     levels = to_levels(plane)
     progress(0.2)
-    valid = round_field(levels) if settings.find_field else None
+    valid = field_of(levels.values) if settings.find_field else None
     if levels.finite is not None:
         valid = levels.finite if valid is None else valid & levels.finite
     step = sample_step(plane.shape)

@@ -22,7 +22,7 @@ class SegmenterSettings(Settings):
     """A channel's index from 0, mean for plain grey, or auto to weigh the channels by the cells' contrast."""
 
     find_field: Annotated[bool, ADVANCED] = True
-    """Leave out the dark surround of a photograph taken through an eyepiece."""
+    """Leave out the dark surround of a photograph taken through an eyepiece, and black or white margins."""
 
     flatten: Annotated[bool, ADVANCED] = True
     """Even out the illumination."""
@@ -31,7 +31,7 @@ class SegmenterSettings(Settings):
     """Blur a noisy image just enough. A clean image is left sharp."""
 
     cap_contrast: Annotated[bool, ADVANCED] = True
-    """Count nuclei and dirt as no stronger than a typical cell, so that they do not hide pale cells."""
+    """Count nuclei and dirt as no stronger than a typical cell, and pale cells as no weaker."""
 
     fill_pallor: Annotated[bool, ADVANCED] = True
     """Fill the pale centres of cells, but not the gaps between touching cells."""

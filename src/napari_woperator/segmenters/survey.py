@@ -6,14 +6,15 @@ import numpy as np
 
 from napari_woperator.base.images import Array
 from napari_woperator.segmenters.blur import blur
-from napari_woperator.segmenters.cleanup import fill_closed_pallor, typical_diameter
 from napari_woperator.segmenters.levels import WHITE
 from napari_woperator.segmenters.lighting import first_light, local_mean
 from napari_woperator.segmenters.phase import cells_are_dark
 from napari_woperator.segmenters.settings import SegmenterSettings
-from napari_woperator.segmenters.thresholds import weighted_quantile
+from napari_woperator.segmenters.sketch import Sketch, is_noise, median_of, sketch_cells
 
 _ROUNDS = 3
+_PALEST = 0.45
+"""Cells down to this share of the typical contrast are raised to it, and fainter things are not cells."""
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,6 @@ class Survey:
     blank: bool
 
 
-@dataclass(frozen=True)
-class _Sketch:
-    """A rough segmentation under one estimate of the light."""
-
-    cells: Array
-    background: Array
-    floor: float
-    ceiling: float
-    diameter: float
-
-
 def survey(small: Array, valid: Array, settings: SegmenterSettings) -> Survey:
     """Alternate between finding the cells under the present light and the light between the present cells."""
     channels = small.shape[2]
@@ -47,9 +37,11 @@ def survey(small: Array, valid: Array, settings: SegmenterSettings) -> Survey:
     if isinstance(settings.channel, int) and channels > 1:
         weights = np.eye(channels, dtype=np.float32)[settings.channel]
     smooth = _smooth(small @ weights, valid)
-    dark = cells_are_dark(smooth, valid) if settings.phase == "auto" else settings.phase == "dark"
+    dark = settings.phase == "dark" or (
+        settings.phase == "auto" and cells_are_dark(smooth, valid, channels == 3)
+    )
     light = trend = _trend(smooth, valid, dark, settings.flatten)
-    sketch = _sketch((smooth - light) * _unit(light, dark), valid)
+    sketch = sketch_cells((smooth - light) * _unit(light, dark), valid)
     if sketch and settings.channel == "auto" and channels > 1:
         weights = _contrast_weights(small, sketch, dark)
         smooth = _smooth(small @ weights, valid)
@@ -60,13 +52,13 @@ def survey(small: Array, valid: Array, settings: SegmenterSettings) -> Survey:
         light = trend
         if settings.flatten:
             light = trend + local_mean(smooth - trend, sketch.background, max(0.7 * sketch.diameter, 3))
-        sketch = _sketch((smooth - light) * _unit(light, dark), valid)
+        sketch = sketch_cells((smooth - light) * _unit(light, dark), valid)
     unit = _unit(light, dark)
     if sketch is None:
         return Survey(weights, light, 10 * unit, 0, 1, blank=True)
 
     raw = (small @ weights - light) * unit
-    noise = 1.48 * _median(np.abs(raw - _median(raw, sketch.background)), sketch.background)
+    noise = 1.48 * median_of(np.abs(raw - median_of(raw, sketch.background)), sketch.background)
     contrast = sketch.ceiling - sketch.floor
     faint = contrast < 0.02 * np.abs(light * unit).mean()
     light = light + np.float32(sketch.floor) / unit
@@ -76,17 +68,25 @@ def survey(small: Array, valid: Array, settings: SegmenterSettings) -> Survey:
         strength = np.minimum((smooth - light) * gain, 1.25)
         nearby = local_mean(strength, sketch.cells, 2 * sketch.diameter) / strength[sketch.cells].mean()
         gain = gain / np.clip(nearby, 0.6, 1.1)
+    if settings.cap_contrast:
+        gain = gain / _nearby_peak((smooth - light) * gain * valid, sketch.diameter, noise / contrast)
     blank = bool(contrast < (5 if faint else 0.8) * noise or contrast < 1e-5)
+    blank = blank or is_noise(sketch, raw, valid)
     return Survey(weights, light, gain, noise / contrast, sketch.diameter, blank)
+
+
+def _nearby_peak(density: Array, diameter: float, noise: float) -> Array:
+    """Return how pale the nearest cell is. Dividing by it puts a pale cell's edge at half its height too."""
+    from scipy.ndimage import maximum_filter
+
+    peak = maximum_filter(density, 2 * max(round(diameter / 7), 1) + 1)
+    # The edge then lies some three standard deviations above the noise at least.
+    return np.asarray(np.clip(peak, min(max(_PALEST, 7 * noise), 1), 1))
 
 
 def _unit(light: Array, dark: bool) -> Array:
     """Dark cells absorb a share of the light, and bright ones add to it."""
     return -1 / np.maximum(light, np.float32(1)) if dark else np.full_like(light, 1 / WHITE)
-
-
-def _median(values: Array, chosen: Array) -> float:
-    return float(np.median(values[chosen][::5]))
 
 
 def _smooth(grey: Array, valid: Array) -> Array:
@@ -103,41 +103,11 @@ def _trend(grey: Array, valid: Array, dark: bool, flatten: bool) -> Array:
     return np.full_like(grey, np.quantile(grey[valid][::5], 0.8 if dark else 0.2))
 
 
-def _sketch(signal: Array, valid: Array) -> _Sketch | None:
-    cells = valid & (signal > _edge_level(signal, valid))
-    rest = valid & ~cells
-    if not cells.any() or not rest.any():
-        return None
-    floor, ceiling = _median(signal, rest), _median(signal, cells)
-    diameter = typical_diameter(cells)
-    filled = fill_closed_pallor(cells, signal > (3 * floor + ceiling) / 4, diameter)
-    clear = valid & (blur(filled, 1) < 0.1)
-    background = clear if np.count_nonzero(clear) > 0.02 * np.count_nonzero(valid) else rest
-    return _Sketch(cells, background, _median(signal, background), ceiling, diameter)
-
-
-def _edge_level(signal: Array, valid: Array) -> float:
-    """Return the median level of the edges, in which a nucleus or a lump of dirt counts only by its outline."""
-    step = 3 if signal.size > 40_000 else 1
-    before, centre, after = slice(0, -2, step), slice(1, -1, step), slice(2, None, step)
-    down, across = (
-        signal[after, centre] - signal[before, centre],
-        signal[centre, after] - signal[centre, before],
-    )
-    inside = valid[after, centre] & valid[before, centre] & valid[centre, after] & valid[centre, before]
-    slopes = np.sqrt(down**2 + across**2)[inside]
-    if slopes.any():
-        strengths = np.maximum(slopes - 3 * np.quantile(slopes, 0.2), 0)
-        if strengths.any():
-            return weighted_quantile(signal[centre, centre][inside], strengths, 0.5)
-    return float(signal[valid].mean())
-
-
-def _contrast_weights(small: Array, sketch: _Sketch, dark: bool) -> Array:
+def _contrast_weights(small: Array, sketch: Sketch, dark: bool) -> Array:
     """Weigh each channel by the square of the cells' median contrast with the background beside them."""
     contrasts = np.zeros(small.shape[2], np.float32)
     for channel in range(len(contrasts)):
         plane = small[..., channel]
-        rise = _median(plane - local_mean(plane, sketch.background, max(sketch.diameter, 3)), sketch.cells)
+        rise = median_of(plane - local_mean(plane, sketch.background, max(sketch.diameter, 3)), sketch.cells)
         contrasts[channel] = max(-rise if dark else rise, 1e-3)
     return np.asarray(contrasts**2 / (contrasts**2).sum())

@@ -39,6 +39,13 @@ def otsu_thresholds(values: Array, classes: int = 2) -> list[float]:
     return [float(middle) for middle in (means[1:] + means[:-1]) / 2] or [float("inf")]
 
 
+def far_above(values: Array, valid: Array) -> Array:
+    """Return the valid pixels that lie further above the median than noise ever does."""
+    sample = values[valid][::5]
+    median = np.median(sample)
+    return np.asarray(valid & (values > median + 6 * 1.48 * np.median(np.abs(sample - median))))
+
+
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     """Return the value under which `share` of the total weight lies."""
     order = np.argsort(values)

@@ -101,7 +101,8 @@ class SegmentWidget(Panel):
         time.sleep(_FRAME_SECONDS)
 
     def _show_contour(self, image: Image, mask: Array) -> None:
-        self._contour = results.show_labels(self.viewer, mask, image, _CONTOUR, contour=2, opacity=1)
+        self._contour = results.show_labels(self.viewer, mask, image, _CONTOUR, opacity=1)
+        self._contour.contour = 2
 
     def _hide_contour(self) -> None:
         contour, self._contour = self._contour, None
