@@ -191,3 +191,12 @@ def test_a_tint_across_the_field_makes_no_cell_odd():
     tinted = smear.image * np.linspace([1, 0.8, 0.7], [0.7, 0.9, 1], smear.image.shape[1])
     plain, seen = (wop.measure_cells(smear.red_cells, image) for image in (smear.image, tinted))
     assert seen["status"].equals(plain["status"])
+
+
+def test_a_flooded_mask_gets_a_warning(notices):
+    mask = wop.synthetic_smear().red_cells > 0
+    count_cells(mask)
+    assert not notices
+    mask[:, :300] = True
+    count_cells(mask)
+    assert "lies in whole cells" in notices[0]

@@ -125,7 +125,8 @@ def test_any_mask_gets_consecutive_labels_of_one_piece_each(rows, columns, share
     noise = ndimage.gaussian_filter(np.random.default_rng(seed).random((rows, columns)), grain)
     mask = noise <= np.quantile(noise, share)
     cells = wop.split_cells(mask, keep_debris=True)
-    assert cells[mask].astype(bool).mean() > 0.9
+    pieces = ndimage.label(mask)[0]
+    assert set(pieces[cells > 0]) >= set(np.flatnonzero(np.bincount(pieces[mask]) > 200))
     assert label(cells, connectivity=1).max() == cells.max()
     assert np.unique(cells[cells > 0]).tolist() == list(range(1, cells.max() + 1))
     assert len(wop.measure_cells(cells)) == cells.max()

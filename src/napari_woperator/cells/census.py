@@ -8,12 +8,15 @@ import pandas as pd
 
 from napari_woperator.base.images import AnyArray, Array, ChannelAxis
 from napari_woperator.base.masks import check_fit
-from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.progress import Progress, notify, portion, silent
 from napari_woperator.cells.measuring import PixelSize, fitting_stack, measure_cells
 from napari_woperator.cells.regions import renumbered
 from napari_woperator.cells.settings import CountSettings, ShapeRule
 from napari_woperator.cells.splitting import CellMask
 from napari_woperator.cells.stain import rejoin_stained
+
+_LEAST_TO_JUDGE = 10
+_LEAST_WHOLE = 0.4
 
 
 def count_cells(
@@ -57,7 +60,17 @@ def count_cells(
         bare = in_class & (table["lobes"] == 0)
         if table["area"][bare].sum() < table["area"][in_class].sum() / 2:
             table.loc[bare & (table["status"] != "border"), "status"] = "debris"
+    _warn_if_mostly_left_out(table)
     return cells, table
+
+
+def _warn_if_mostly_left_out(table: pd.DataFrame) -> None:
+    whole = table["area"][table["status"].isin(["counted", "white"])].sum()
+    if len(table) >= _LEAST_TO_JUDGE and (share := whole / table["area"].sum()) < _LEAST_WHOLE:
+        notify(
+            f"Only {share:.0%} of the mask lies in whole cells, so the percentages may mislead. "
+            "Look at the outlines: the field is too crowded, or the mask is poor."
+        )
 
 
 def _rejoin_each_plane(cells: Array, stack: AnyArray, field: AnyArray | None) -> None:

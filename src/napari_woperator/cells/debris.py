@@ -10,7 +10,13 @@ _SPECK = 0.25
 """Platelets and dirt have less than this share of a typical cell's area."""
 _SLIVER = 0.37
 """In cell widths: a cell that reaches less far into the image, on average, belongs to the next field."""
+_GRAIN = 0.01
 _MIN_PIXELS = 12
+
+
+def find_grains(moments: Moments, typical: float) -> Array:
+    """Say for each label whether it is noise of the mask, too small to be listed even as debris."""
+    return moments.area < max(_GRAIN * typical, _MIN_PIXELS)
 
 
 def find_debris(outlines: Outlines, moments: Moments, typical: float | Array) -> Array:
@@ -37,7 +43,7 @@ def _is_rod(outlines: Outlines, moments: Moments, typical: float | Array) -> Arr
         low, high = np.full(len(length), np.inf), np.full(len(length), -np.inf)
         np.minimum.at(low, owner[chosen], offsets.imag[chosen])
         np.maximum.at(high, owner[chosen], offsets.imag[chosen])
-        return high - low + 1
+        return np.asarray(high - low + 1)
 
     ends = [breadth(is_cut & (sign * offsets.real > 0.3 * length[owner])) for sign in (1, -1)]
     slender = (moments.elongation > 1.3) & (breadth(owner > 0) < 0.9 * np.sqrt(typical))

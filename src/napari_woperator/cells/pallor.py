@@ -36,7 +36,7 @@ def fill_pallor(mask: Array) -> Array:
 
 def _rough_area(mask: Array) -> float:
     """Estimate a typical cell's area, on a coarser grid where the cells are large enough to bear it."""
-    run = 2 * np.count_nonzero(mask) / max(np.count_nonzero(mask[:, 1:] != mask[:, :-1]), 1)
+    run = 2 * int(np.count_nonzero(mask)) / (int(np.count_nonzero(mask[:, 1:] != mask[:, :-1])) or 1)
     step = max(int(min(run / 8, np.sqrt(mask.size) / 500)), 1)
     parts = part_at_necks(mask[::step, ::step])
     return step**2 * typical_area(Moments.of(parts), on_edge(parts, parts.max() + 1)) or 1.0

@@ -10,14 +10,11 @@ from napari_woperator.base.images import AnyArray, Array
 from napari_woperator.base.masks import as_labels, holds_ids
 from napari_woperator.base.progress import Progress, portion, silent
 from napari_woperator.cells.clumps import split_clumps
-from napari_woperator.cells.debris import find_debris
+from napari_woperator.cells.debris import find_debris, find_grains
 from napari_woperator.cells.nuclei import find_nucleus_class, keep_white_cells_whole
 from napari_woperator.cells.outlines import Outlines
 from napari_woperator.cells.regions import Moments, renumbered
 from napari_woperator.cells.settings import SplitSettings
-
-_GRAIN = 0.01
-"""Under this share of a cell's area, a speck is not even listed as debris."""
 
 
 def split_cells(
@@ -91,7 +88,7 @@ class CellMask:
             if self.nuclei is not None and value == self.cytoplasm:
                 parts = keep_white_cells_whole(parts, self.nuclei[index])
             moments = Moments.of(parts)
-            kept = moments.area > _GRAIN * typical
+            kept = ~find_grains(moments, typical)
             if not keep_debris:
                 kept &= ~find_debris(Outlines.of(parts), moments, typical)
             parts = renumbered(parts, kept)

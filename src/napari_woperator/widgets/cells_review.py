@@ -138,11 +138,11 @@ class Review(Rows):
 
     def _colour(self, layer: Labels) -> None:
         colours = colours_by_label(self.table.frame) | ({self._chosen: _CHOSEN} if self._chosen else {})
-        palette = {
+        palette: dict[int | None, object] = {
             label: np.append(np.divide(colour, 255) * _SHADES[label % len(_SHADES)], 1)
             for label, colour in colours.items()
         }
-        layer.colormap = DirectLabelColormap(color_dict={None: "white", 0: "transparent", **palette})
+        layer.colormap = DirectLabelColormap(color_dict=palette | {None: "white", 0: "transparent"})
 
     def _on_row_chosen(self, position: int) -> None:
         if (layer := self.layer) is None:
@@ -153,7 +153,7 @@ class Review(Rows):
         if not self._clicked:
             plane = np.unravel_index(cell.get("plane", 0), layer.data.shape[:-2] or 1)[: layer.ndim - 2]
             layers.look_at(self._viewer, layer, (*plane, cell["row"], cell["column"]))
-            pixels = np.count_nonzero(layer.data[plane] == self._chosen)
+            pixels = int(np.count_nonzero(layer.data[plane] == self._chosen))
             diameter = np.sqrt(max(pixels, 100) * np.prod(layers.spacing_of(layer)))
             camera = self._viewer.scene.camera
             camera.zoom = max(camera.zoom, _LEAST_SCREEN_DIAMETER / diameter)
