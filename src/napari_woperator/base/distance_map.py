@@ -31,8 +31,12 @@ class DistanceMap:
 
     def band(self, index: int) -> Array:
         """Return the distances on the rows ``self.bands[index]``."""
-        marked = self._marked[self.bands[index]]
-        return _band_distances(marked, self._above[index], self._below[index], *self._spacing)
+        return np.asarray(np.sqrt(self.squares(index)) * self._spacing[1])
+
+    def squares(self, index: int) -> Array:
+        """Like `band`, but squared and in column widths."""
+        marked, (height, width) = self._marked[self.bands[index]], self._spacing
+        return _band_squares(marked, self._above[index], self._below[index], height / width)
 
 
 @kernel
@@ -61,7 +65,7 @@ def _gaps_beyond_bands(marked: Array, edges: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _band_distances(marked: Array, above: Array, below: Array, row_size: float, column_size: float) -> Array:
+def _band_squares(marked: Array, above: Array, below: Array, aspect: float) -> Array:
     rows, columns = marked.shape
     vertical = np.empty((rows, columns), np.int32)
     gaps = np.empty(columns, np.int32)
@@ -79,7 +83,7 @@ def _band_distances(marked: Array, above: Array, below: Array, row_size: float, 
     squares, least = np.empty(columns + _CHUNK + 2 * _FAR, np.uint16), np.empty(_CHUNK, np.uint16)
     for column in range(len(squares)):
         squares[column] = _FAR * _FAR
-    crowded = row_size == column_size
+    crowded = aspect == 1
     for row in range(rows - 1, -1, -1):
         _step(gaps, marked[row])
         line, result = vertical[row], distances[row]
@@ -87,9 +91,7 @@ def _band_distances(marked: Array, above: Array, below: Array, row_size: float, 
             line[column] = min(line[column], gaps[column])
         crowded = crowded and _search_nearby(line, squares, least, result)
         if not crowded:
-            _lower_envelope(line, row_size / column_size, hull, result)
-        for column in range(columns):
-            result[column] = np.sqrt(result[column]) * column_size
+            _lower_envelope(line, aspect, hull, result)
     return distances
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_woperator.base.distance_map import DistanceMap
 from napari_woperator.base.images import Array
+from napari_woperator.base.kernels import float_kernel, kernel
 from napari_woperator.base.progress import Progress, silent
 from napari_woperator.base.threads import thread_map
 
@@ -18,15 +19,28 @@ def contour(mask: Array, region: Array | None = None) -> Array:
     What lies beyond the image's edge, or outside `region`, is not background.
     """
     background = ~mask if region is None else region & ~mask
-    touched = np.zeros(mask.shape, bool)
-    touched[..., 1:, :] = background[..., :-1, :]
-    touched[..., :-1, :] |= background[..., 1:, :]
-    touched[..., 1:] |= background[..., :-1]
-    touched[..., :-1] |= background[..., 1:]
+    planes = background.reshape(-1, *mask.shape[-2:])
+    touched = _beside(np.ascontiguousarray(planes).view(np.uint8)).view(bool).reshape(mask.shape)
     touched &= mask
     if region is not None:
         touched &= region
     return touched
+
+
+@kernel
+def _beside(planes: Array) -> Array:
+    """Mark each pixel that has a marked 4-neighbour. Past an edge, a pixel is its own neighbour."""
+    count, rows, columns = planes.shape
+    marks = np.empty((count, rows, columns), np.uint8)
+    for plane in range(count):
+        for row in range(rows):
+            above, below = planes[plane, max(row - 1, 0)], planes[plane, min(row + 1, rows - 1)]
+            line, result = planes[plane, row], marks[plane, row]
+            for column in range(columns - 2):
+                result[column + 1] = above[column + 1] | below[column + 1] | line[column] | line[column + 2]
+            for end, inner in ((0, min(1, columns - 1)), (columns - 1, max(columns - 2, 0))):
+                result[end] = above[end] | below[end] | line[inner]
+    return marks
 
 
 @dataclass(frozen=True)
@@ -61,24 +75,36 @@ def measure_gaps(
             _UNBOUNDED if np.any(truth != prediction, where=True if region is None else region) else _NO_GAPS
         ]
     true_map, predicted_map = DistanceMap(true_contour, spacing), DistanceMap(predicted_contour, spacing)
+    width = spacing[1]
 
     def compare(index: int) -> Gaps:
         rows = true_map.bands[index]
-        first, second = true_map.band(index), predicted_map.band(index)
+        first, second = true_map.squares(index), predicted_map.squares(index)
         to_truth, to_prediction = first[predicted_contour[rows]], second[true_contour[rows]]
         if cutoff is not None:
-            first, second = np.minimum(first, cutoff), np.minimum(second, cutoff)
-        first -= second
-        difference = first.ravel() if region is None else first[region[rows]]
-        return Gaps(to_truth, to_prediction, _norm(difference, power))
+            first, second = (np.minimum(own, np.square(cutoff / width)) for own in (first, second))
+        first, second = (own.ravel() if region is None else own[region[rows]] for own in (first, second))
+        if power == 2:  # the default, in one pass
+            difference = _root_gap(first, second)
+        else:
+            difference = _norm(np.sqrt(first) - np.sqrt(second), power)
+        return Gaps(np.sqrt(to_truth) * width, np.sqrt(to_prediction) * width, difference * width)
 
     return thread_map(compare, range(len(true_map.bands)), progress)
 
 
+@float_kernel
+def _root_gap(first: Array, second: Array) -> float:
+    """Return the 2-norm of √first − √second, with one root for each pair."""
+    total = 0.0
+    for at in range(len(first)):
+        one, other = first[at], second[at]
+        total += one + other - 2 * np.sqrt(one * other) if one != other else 0.0
+    return math.sqrt(max(total, 0.0))
+
+
 def _norm(values: Array, power: float) -> float:
     """Return the p-norm of a flat array. No power overflows it."""
-    if power == 2:  # the default, in one pass
-        return math.sqrt(np.einsum("i,i", values, values))
     values = np.abs(values)
     peak = float(values.max(initial=0))
     if peak == 0 or math.isinf(peak) or math.isinf(power):

@@ -31,7 +31,11 @@ class Mask:
     @classmethod
     def of(cls, labels: Array, holds: Holds = "auto", *, light_ground: bool = False) -> "Mask":
         """Describe labels that are already clean."""
-        found = np.unique(labels.ravel()[run_edges(labels)[:-1]])
+        top = labels.max()
+        if np.count_nonzero(labels) == np.count_nonzero(labels == top):  # binary, and quick to tell
+            found = np.unique([labels.min(), top])
+        else:
+            found = np.unique(labels.ravel()[run_edges(labels)[:-1]])
         ids = holds_ids(labels, len(found)) if holds == "auto" else holds == "ids"
         return cls(labels, tuple(int(value) for value in found[found > 0]), ids, light_ground)
 
