@@ -2,9 +2,10 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from qtpy.QtCore import Qt
 
 from napari_woperator.metrics import evaluation
+from napari_woperator.widgets.results import show_labels
+from tests.smear_folders import save, smears
 
 NAME = "Score against ground truth"
 
@@ -40,7 +41,7 @@ def test_several_predictions_get_a_table_an_error_layer_and_contours(
     assert list(np.flatnonzero(viewer.layers["truth true contour"].data[20])) == [10, 29]
     assert list(np.flatnonzero(viewer.layers["truth predicted contour"].data[20])) == [15, 34]
     assert viewer.layers.selection.active.name == "<b>moved"
-    assert scored.predictions.count() == 2
+    assert len(scored.predictions.boxes) == 2
 
     scored.shown.setCurrentText("=exact")
     finish(scored)
@@ -121,6 +122,29 @@ def test_what_is_missing_is_asked_for(viewer, dock, finish):
     widget.score_button.click()
     assert "Tick a prediction" in finish(widget, fails=True)
     viewer.add_labels(square()[:20], name="small")
-    assert widget.predictions.item(0).checkState() == Qt.CheckState.Checked
+    assert widget.predictions.ticked == [viewer.layers["small"]]
     widget.score_button.click()
     assert "small (20 × 50)" in finish(widget, fails=True)
+
+
+@pytest.mark.parametrize(("name", "made_here"), [("field_mask", False), ("field [1]", True)])
+def test_a_mask_opened_as_an_image_is_the_truth_and_no_photograph_is_offered(viewer, dock, name, made_here):
+    (image,), (mask,) = smears(1)
+    widget = dock(NAME)
+    field = viewer.add_image(image, name="field")
+    viewer.add_image(mask, name=name)
+    result = show_labels(viewer, mask, field, "otsu") if made_here else viewer.add_labels(mask)
+    assert widget.truth.layer.name == name
+    assert list(widget.predictions.boxes) == [result]
+
+
+def test_a_folder_is_scored_and_exported(dock, finish, answer, tmp_path):
+    widget = dock(NAME)
+    widget.folder.masks.path = save(tmp_path / "masks", [square(), square()])
+    widget.folder.predictions.path = save(tmp_path / "results", [square(), square(15)])
+    widget.folder.run_button.click()
+    assert "0.875" in finish(widget)
+    assert row(widget.folder, "Hausdorff (px)") == {"foreground": 2.5}
+    answer(tmp_path / "scores.csv")
+    widget.folder.export_button.click()
+    assert list(pd.read_csv(tmp_path / "scores.csv", dtype=str)["tp"]) == ["400", "300", "350.0"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import Array
+from napari_woperator.base.images import AnyArray, Array
 
 WHITE, DEEP_WHITE = 255, 65535
 NEAR = 20
@@ -15,6 +15,7 @@ _DARKEST_PICTURE = 32
 _CALM_RANGE = 16
 _COST_OF_A_STEP = 16
 _MOST_CANDIDATES = 1024
+_JUDGED_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,14 @@ class Toned:
 def is_colour(mask: Array) -> bool:
     """Say whether a mask's last axis holds colours."""
     return mask.ndim >= 3 and mask.shape[-1] in (3, 4)
+
+
+def flatness(picture: AnyArray) -> float:
+    """Return the share of samples that equal the one above them: most of a mask's, few of a photograph's."""
+    colour = is_colour(picture)
+    plane = picture[(0,) * (picture.ndim - 2 - colour)]
+    corner = np.asarray(plane[:_JUDGED_SIDE, :_JUDGED_SIDE])
+    return float(np.mean(corner[1:] == corner[:-1])) if len(corner) > 1 else 1.0
 
 
 def is_grey(tones: Array) -> Array:
@@ -107,7 +116,9 @@ def _without_alpha(mask: Array) -> Array:
     if drawn.all() or not drawn.any():
         return colours
     # What is clear becomes black, so black ink on a clear sheet needs another tone.
-    return np.where(drawn, colours if (colours * drawn).any() else np.full(3, WHITE), 0)
+    black = drawn & ~colours.any(axis=-1, keepdims=True)
+    is_ink = black.sum() < (~drawn).sum() or np.array_equal(black, drawn)
+    return np.where(black & is_ink, np.uint8(WHITE), colours * drawn)
 
 
 def _distinct(codes: Array) -> tuple[Array, Array]:
@@ -190,7 +201,7 @@ def _refuse_photograph(mask: Toned, plateaus: Array) -> None:
     on_plateau = distances(mask.tones, plateaus).min(axis=1) <= _CALM_RANGE // 2
     if plateaus.any(axis=1).all() and _count(mask)[on_plateau].sum() < 0.75 * mask.indices.size:
         raise InputError(
-            "A mask looks like a photograph. Are images and masks swapped? If not, name its classes."
+            "The mask looks like a photograph. Are images and masks swapped? If not, name its classes."
         )
 
 

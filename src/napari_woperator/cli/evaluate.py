@@ -53,5 +53,5 @@ def _evaluate(
             if name in means
         ],
     )
-    console.say(f"Masks scored: {len(scores.table) // len(means)}." + (f" Wrote {output}." if output else ""))
+    console.say(f"Masks scored: {scores.count}." + (f" Wrote {output}." if output else ""))
     fail_on(scores.problems)

@@ -5,14 +5,14 @@ from functools import partial
 from typing import get_args
 
 from napari import Viewer
-from qtpy.QtWidgets import QCheckBox, QLineEdit
+from qtpy.QtWidgets import QLineEdit
 
 from napari_woperator import operators
 from napari_woperator.io import LabelFormat
 from napari_woperator.segmenters import SEGMENTERS
 from napari_woperator.widgets.choosers import OPERATOR_FILES, PathChooser, narrow_combo
 from napari_woperator.widgets.forms import MethodForm
-from napari_woperator.widgets.panel import Panel, Rows, plain_label, set_tooltip
+from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
 from napari_woperator.workflows.batch import BatchReport, Job, run_batch
 from napari_woperator.workflows.batch_jobs import OperatorJob, SegmenterJob
 
@@ -35,8 +35,12 @@ class BatchWidget(Panel):
         self.format.addItems(get_args(LabelFormat))
         self.scheduler = QLineEdit()
         self.scheduler.setPlaceholderText("This computer")
-        self.overwrite = QCheckBox("Overwrite existing results")
-        self.run_button = self.button("Segment the folder", self._start, "A run that was stopped resumes.")
+        self.overwrite = check_box(
+            "Overwrite existing results", "Redo finished images, and replace files that were made elsewhere."
+        )
+        self.run_button = self.button(
+            "Segment the folder", self._start, "A run that was stopped resumes.", main=True
+        )
         self.failures = plain_label()
         self._trained = Rows()
         self._arrange()
@@ -55,7 +59,6 @@ class BatchWidget(Panel):
             "Format", self.format, "With auto: PNG, but TIFF for a stack and OME-Zarr for a slide."
         )
         folded.add_row("Scheduler", self.scheduler, "The address of a dask.distributed cluster.")
-        set_tooltip(self.overwrite, "Redo finished images, and replace files that were made elsewhere.")
         folded.add(self.overwrite)
         self.rows.add(self.run_button)
         self.rows.add(self.failures)

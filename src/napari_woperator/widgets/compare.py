@@ -17,7 +17,7 @@ from napari_woperator.widgets.forms import SettingsForm
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.panel import Panel, Rows
 from napari_woperator.widgets.tables import Table
-from napari_woperator.workflows.report import check_folder
+from napari_woperator.workflows.report import check_folder, ranking_table
 from napari_woperator.workflows.study import compare
 from napari_woperator.workflows.study_methods import StudySettings
 from napari_woperator.workflows.study_papers import paper_section
@@ -41,7 +41,9 @@ class CompareWidget(Panel):
         self.layer_pairs = LayerPairs(napari_viewer)
         self.output = PathChooser("Folder for the report")
         self.form = SettingsForm(StudySettings)
-        self.compare_button = self.button("Compare", self.compare, "Run every method, and write the report.")
+        self.compare_button = self.button(
+            "Compare", self.compare, "Run every method, and write the report.", main=True
+        )
         self.open_button = self.button("Open report", self._open, "Show the report in the web browser.")
         self.open_button.setEnabled(False)
         self.table = Table(self, "ranking.csv")
@@ -53,7 +55,7 @@ class CompareWidget(Panel):
             "Test images", self.test_images, "Score on these, in place of cross-validation."
         )
         self._folders.add_row("Test masks", self.test_masks, "The masks of the test images.")
-        self.rows.add_row("Images from", self.source, "For open layers, choose each image's truth below.")
+        self.rows.add_row("Source", self.source, "For open layers, choose each image's truth below.")
         self.rows.add(self._folders)
         self.rows.add(self.layer_pairs)
         self.rows.add_row("Report", self.output, "report.html and the CSV files are written here.")
@@ -111,7 +113,7 @@ class CompareWidget(Panel):
     def _show(self, study: Study, page: Path) -> None:
         self.page = page
         self.open_button.setEnabled(True)
-        self.table.show_frame(study.ranking)
+        self.table.show_frame(ranking_table(study).text.reset_index())
         for problem in study.problems:
             self.notice(problem)
         section = paper_section(study)

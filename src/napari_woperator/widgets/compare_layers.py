@@ -4,10 +4,11 @@ import re
 from functools import partial
 
 from napari import Viewer
-from napari.layers import Image, Labels, Layer, Shapes
+from napari.layers import Image, Layer
 
 from napari_woperator.io.pairing import MASK_WORDS, words_of
 from napari_woperator.widgets.choosers import narrow_combo
+from napari_woperator.widgets.evaluate_inputs import may_be_a_mask, shortened
 from napari_woperator.widgets.panel import Rows, plain_label
 from napari_woperator.widgets.results import is_picture
 
@@ -19,6 +20,7 @@ class LayerPairs(Rows):
         super().__init__()
         self._viewer = viewer
         self._chosen: dict[Layer, Layer | None] = {}
+        self._masks: list[Layer] = []
         self._refresh()
         events = viewer.layers.events
         for emitter in (events.inserted, events.removed, events.renamed):
@@ -27,23 +29,27 @@ class LayerPairs(Rows):
     @property
     def pairs(self) -> dict[Layer, Layer]:
         """Each image that has a truth, with that truth."""
-        truths = {image: self._truth_of(image) for image in self._own(Image)}
+        truths = {image: self._truth_of(image) for image in self._images()}
         return {image: truth for image, truth in truths.items() if truth is not None}
 
-    def _own(self, *kinds: type[Layer]) -> list[Layer]:
-        return [layer for layer in self._viewer.layers if isinstance(layer, kinds)]
+    def _images(self) -> list[Layer]:
+        return [layer for layer in self._viewer.layers if isinstance(layer, Image) and is_picture(layer)]
+
+    def _masks_for(self, image: Layer) -> list[Layer]:
+        return [layer for layer in self._masks if layer != image]
 
     def _truth_of(self, image: Layer) -> Layer | None:
         if image in self._chosen:
             return self._chosen[image]
         # A widget's result is named after its image too, but is no truth unless the user says so.
-        masks = [layer for layer in self._own(Labels, Shapes, Image) if layer != image and is_picture(layer)]
+        masks = [layer for layer in self._masks_for(image) if is_picture(layer)]
         fits = [mask for mask in masks if _named_as_truth(mask, image)]
-        if not fits and len(self._own(Image)) == 1:
+        if not fits and len(self._images()) == 1:
             fits = masks
         return fits[0] if len(fits) == 1 else None
 
     def _refresh(self) -> None:
+        self._masks = list(filter(may_be_a_mask, self._viewer.layers))
         present = [None, *self._viewer.layers]
         self._chosen = {
             image: truth for image, truth in self._chosen.items() if image in present and truth in present
@@ -51,15 +57,18 @@ class LayerPairs(Rows):
         while self.form.rowCount():
             self.form.removeRow(0)
         pairs = self.pairs
-        for image in filter(is_picture, self._own(Image)):
+        for image in self._images():
             if image in pairs.values() and image not in pairs:
                 continue
-            offered = [None, *(layer for layer in self._own(Labels, Shapes, Image) if layer != image)]
+            offered = [None, *self._masks_for(image)]
             combo = narrow_combo()
-            combo.addItems(["leave out" if layer is None else layer.name for layer in offered])
+            combo.addItems(
+                ["leave out" if layer is None else shortened(self, layer.name) for layer in offered]
+            )
             combo.setCurrentIndex(offered.index(pairs.get(image)))
             combo.currentIndexChanged.connect(partial(self._choose, image, offered))
-            self.add(plain_label(image.name), combo)
+            self.add(plain_label(f"Truth of {image.name}"))
+            self.add(combo)
 
     def _choose(self, image: Layer, offered: list[Layer | None], index: int) -> None:
         self._chosen[image] = offered[index]

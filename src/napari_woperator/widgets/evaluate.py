@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Shapes
-from qtpy.QtCore import QSignalBlocker, QTimer
+from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import QLabel
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array, is_lazy
 from napari_woperator.base.progress import notify, portion
+from napari_woperator.io.pairing import MASK_WORDS, words_of
 from napari_woperator.metrics import METRICS, Scores, ScoreSettings
 from napari_woperator.metrics.contours import contour
 from napari_woperator.metrics.evaluation import FOREGROUND, classes_of, read_pair, score_classes
@@ -22,10 +22,11 @@ from napari_woperator.metrics.reading import Selection
 from napari_woperator.metrics.scores import TOO_LARGE
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.choosers import LayerChooser, narrow_combo
-from napari_woperator.widgets.evaluate_inputs import LayerTicks, Snapshot
+from napari_woperator.widgets.evaluate_folder import FolderScoring, metric_rows
+from napari_woperator.widgets.evaluate_inputs import LayerTicks, Snapshot, may_be_a_mask, shortened
 from napari_woperator.widgets.forms import SettingsForm
 from napari_woperator.widgets.jobs import Job
-from napari_woperator.widgets.panel import Panel, check_box
+from napari_woperator.widgets.panel import Panel, Rows, check_box
 from napari_woperator.widgets.tables import Table
 from napari_woperator.workflows.scoring import OUTCOME_COLOURS
 
@@ -48,9 +49,13 @@ class _Column:
 
 
 def _may_be_a_mask(layer: Layer) -> bool:
-    if isinstance(layer, Image):
-        return results.is_picture(layer)
-    return isinstance(layer, Labels | Shapes) and _OURS not in layer.metadata
+    return _OURS not in layer.metadata and may_be_a_mask(layer)
+
+
+def _looks_like_a_truth(layer: Layer | None) -> bool:
+    if layer is None or not (results.is_picture(layer) and _may_be_a_mask(layer)):
+        return False
+    return not isinstance(layer, Image) or not MASK_WORDS.isdisjoint(words_of(layer.name))
 
 
 def _key() -> QLabel:
@@ -78,20 +83,26 @@ class EvaluateWidget(Panel):
         self.predictions = LayerTicks(napari_viewer, self._may_be_a_prediction)
         self.form = SettingsForm(ScoreSettings)
         self.follow = check_box("Follow edits", "Score again whenever a layer changes.", checked=True)
-        self.score_button = self.button("Score", self.score, "Compare each ticked prediction with the truth.")
+        self.score_button = self.button(
+            "Score", self.score, "Compare each ticked prediction with the truth.", main=True
+        )
         self.shown = narrow_combo()
         self.table = Table(self, "scores.csv")
+        self.table.view.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.folder = FolderScoring(self, self.form.values)
+        self._outcome = Rows()
 
         self.rows.add_row("Truth", self.truth, "A mask, or outlines in a Shapes layer.")
         self.rows.add_row("Predictions", self.predictions, "The segmentations to score.")
         self.rows.add_row("Region", self.region, "Score only where this layer is painted or drawn.")
         self.rows.add(self.form)
         self.rows.add(self.follow, self.score_button)
-        self.rows.add_row(
-            "Errors of", self.shown, "The column of the table whose errors and contours are drawn."
-        )
-        self.rows.add(_key())
-        self.rows.add(self.table)
+        self._outcome.add_row("Errors of", self.shown, "The column whose errors and contours are drawn.")
+        self._outcome.add(_key())
+        self._outcome.add(self.table)
+        self._outcome.hide()
+        self.rows.add(self._outcome)
+        self.rows.add_folded("A whole folder").add(self.folder)
 
         for chooser in (self.truth, self.region):
             chooser.changed.connect(self.predictions.refresh)
@@ -110,12 +121,13 @@ class EvaluateWidget(Panel):
         super().shut_down()
 
     def _guess_truth(self) -> None:
-        """Choose the lowest mask that no widget made."""
-        drawn = [layer for layer in self.viewer.layers if isinstance(layer, Labels | Shapes)]
-        self.truth.layer = next(filter(results.is_picture, drawn), None)
+        """Choose the lowest layer that looks like a truth, or else any mask that no widget made."""
+        own = [layer for layer in self.viewer.layers if results.is_picture(layer) and _may_be_a_mask(layer)]
+        kept = [self.truth.layer] if self.truth.layer in own else []
+        self.truth.layer = next(iter([*filter(_looks_like_a_truth, own), *kept, *own]), None)
 
     def _on_inserted(self) -> None:
-        if isinstance(self.truth.layer, Image) and not self._watched:
+        if not self._watched and not _looks_like_a_truth(self.truth.layer):
             self._guess_truth()
 
     def _may_be_a_prediction(self, layer: Layer) -> bool:
@@ -139,7 +151,7 @@ class EvaluateWidget(Panel):
         options = self.form.values()
         if isinstance(self.truth.layer, Shapes):
             options |= {"truth_holds": "ids", "background": 0, "classes": None}
-        work = partial(_score, snapshot, ScoreSettings.parse(**options), self.shown.currentText())
+        work = partial(_score, snapshot, ScoreSettings.parse(**options), self.shown.currentData())
         self.run(
             "Scoring…", work, lambda result: self._show(snapshot, *result, add_layers), needs=self._layers()
         )
@@ -179,21 +191,17 @@ class EvaluateWidget(Panel):
         self, snapshot: Snapshot, columns: list[_Column], shown: _Column, views: list[Array], add_layers: bool
     ) -> None:
         self._scored = snapshot
-        values = [column.scores.as_dict() for column in columns]
-        rows = [
-            [f"{metric.arrow} {metric.heading(snapshot.unit)}", *(own[name] for own in values)]
-            for name, metric in METRICS.items()
-            if name in values[0]
-        ]
-        titles = [column.title for column in columns]
+        values = {column.title: column.scores.as_dict() for column in columns}
         scroll = self.table.view.verticalScrollBar().value()
-        self.table.show_frame(pd.DataFrame(rows, columns=["Metric", *titles], dtype=object))
+        self.table.show_frame(metric_rows(values, snapshot.unit))
+        self._outcome.show()
         self.table.view.verticalScrollBar().setValue(scroll)
         self.table.setEnabled(True)
         with QSignalBlocker(self.shown):
             self.shown.clear()
-            self.shown.addItems(titles)
-            self.shown.setCurrentText(shown.title)
+            for title in values:
+                self.shown.addItem(shortened(self, title), title)
+            self.shown.setCurrentIndex(list(values).index(shown.title))
         # A new layer would take the selection, and the brush with it.
         active = self.viewer.layers.selection.active
         for (role, style), view in zip(_VIEWS.items(), views, strict=False):
@@ -213,7 +221,7 @@ class EvaluateWidget(Panel):
 
 
 def _score(
-    snapshot: Snapshot, settings: ScoreSettings, shown: str, job: Job
+    snapshot: Snapshot, settings: ScoreSettings, shown: str | None, job: Job
 ) -> tuple[list[_Column], _Column, list[Array]]:
     """Return the table's columns with the foregrounds first, the one to draw, and its `_VIEWS`."""
     columns: list[_Column] = []

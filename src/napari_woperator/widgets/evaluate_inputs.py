@@ -5,54 +5,65 @@ from dataclasses import dataclass
 
 import numpy as np
 from napari import Viewer
-from napari.layers import Labels, Layer, Shapes
-from qtpy.QtCore import QSignalBlocker, Qt, Signal
-from qtpy.QtWidgets import QListWidget, QListWidgetItem
+from napari.layers import Image, Labels, Layer, Shapes
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QCheckBox, QWidget
 
 from napari_woperator.base.images import AnyArray, is_lazy
-from napari_woperator.widgets import layers
+from napari_woperator.base.mask_tones import flatness
+from napari_woperator.widgets import layers, results
+from napari_woperator.widgets.panel import Rows, check_box, plain_label
 
-_VISIBLE_ROWS = 4
+_FLATTEST_PHOTOGRAPH = 0.65
+_NAME_WIDTH = 170
 
 
-class LayerTicks(QListWidget):
-    """A list of the layers that `accepts`, to tick. Labels start ticked."""
+def may_be_a_mask(layer: Layer) -> bool:
+    """Say whether a layer is a mask or outlines. napari opens most mask files as Image layers."""
+    if not isinstance(layer, Image):
+        return isinstance(layer, Labels | Shapes) and not layers.is_strokes(layer)
+    data = layers.data_of(layer)
+    return results.is_picture(layer) and (is_lazy(data) or flatness(data) > _FLATTEST_PHOTOGRAPH)
+
+
+def shortened(widget: QWidget, name: str) -> str:
+    """Return a name that fits a row. Its end stays, since that tells one image's results apart."""
+    return str(widget.fontMetrics().elidedText(name, Qt.TextElideMode.ElideLeft, _NAME_WIDTH))
+
+
+class LayerTicks(Rows):
+    """A check box for each layer that `accepts`, topmost first. Labels start ticked."""
 
     changed = Signal()
 
     def __init__(self, viewer: Viewer, accepts: Callable[[Layer], bool]) -> None:
         super().__init__()
         self._viewer, self._accepts = viewer, accepts
-        self._layers: list[Layer] = []
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(1)
+        self.boxes: dict[Layer, QCheckBox] = {}
         self.refresh()
-        self.itemChanged.connect(self.changed)
         events = viewer.layers.events
         for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
             emitter.connect(self.refresh)
 
     @property
     def ticked(self) -> list[Layer]:
-        """The ticked layers, topmost first."""
-        states = (self.item(row).checkState() for row in range(self.count()))
-        return [
-            layer for layer, state in zip(self._layers, states, strict=True) if state == Qt.CheckState.Checked
-        ]
+        """The ticked layers."""
+        return [layer for layer, box in self.boxes.items() if box.isChecked()]
 
     def refresh(self) -> None:
         """List the layers again."""
-        known, ticked = self._layers, self.ticked
-        with QSignalBlocker(self):
-            self.clear()
-            self._layers = [layer for layer in reversed(self._viewer.layers) if self._accepts(layer)]
-            for layer in self._layers:
-                on = layer in ticked if layer in known else isinstance(layer, Labels)
-                item = QListWidgetItem(layer.name, self)
-                item.setCheckState(Qt.CheckState.Checked if on else Qt.CheckState.Unchecked)
-        row_height = max(self.sizeHintForRow(0), self.fontMetrics().height())
-        self.setFixedHeight(row_height * min(max(self.count(), 1), _VISIBLE_ROWS) + 8)
+        known, ticked = self.boxes, self.ticked
+        self.boxes = {}
+        while self.form.rowCount():
+            self.form.removeRow(0)
+        for layer in filter(self._accepts, reversed(self._viewer.layers)):
+            on = layer in ticked if layer in known else isinstance(layer, Labels)
+            text = shortened(self, layer.name).replace("&", "&&")
+            box = self.boxes[layer] = check_box(text, layer.name, checked=on)
+            box.toggled.connect(self.changed)
+            self.add(box)
+        if not self.boxes:
+            self.add(plain_label("none is open"))
         if self.ticked != ticked:
             self.changed.emit()
 

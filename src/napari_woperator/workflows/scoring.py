@@ -18,7 +18,7 @@ from napari_woperator.base.masks import check_fit
 from napari_woperator.base.progress import Progress, listening, notify, portion, silent
 from napari_woperator.io.overlays import PALETTE
 from napari_woperator.metrics import METRICS, Scores, ScoreSettings
-from napari_woperator.metrics.evaluation import classes_of, grid_of, read_pair, score_classes
+from napari_woperator.metrics.evaluation import FOREGROUND, classes_of, grid_of, read_pair, score_classes
 from napari_woperator.metrics.pairs import OUTCOMES, Pair
 from napari_woperator.metrics.reading import Mask
 from napari_woperator.metrics.scores import TOO_LARGE
@@ -42,6 +42,11 @@ class FolderScores:
     """A row for each true mask and class."""
     unit: str
     problems: list[str]
+
+    @property
+    def count(self) -> int:
+        """How many masks were scored."""
+        return int((self.table["class"] == FOREGROUND).sum())
 
     @property
     def means(self) -> pd.DataFrame:
