@@ -238,3 +238,25 @@ def test_real_red_cell_masks_are_the_same_on_white(data):
     for path in sorted((data / "bbbc041/train/masks").iterdir()):
         mask = np.array(Image.open(path))[..., 0]
         assert np.array_equal(as_labels(255 - mask), mask)
+
+
+@pytest.mark.parametrize("white", [255, 240])
+def test_a_white_background_is_found_when_a_dark_cell_crosses_the_border(white):
+    classes = drawing()[:, 35:]
+    assert np.array_equal(as_labels(greys(white, 100, 0)[:, 35:]) > 0, classes > 0)
+
+
+def test_a_closely_cropped_white_cell_is_no_background():
+    cell = np.zeros((60, 60), np.uint8)
+    cell[disk((30, 30), 37, shape=cell.shape)] = 255
+    assert np.array_equal(as_labels(cell), cell)
+
+
+def test_black_ink_beside_a_colour_on_a_clear_sheet_is_a_class():
+    sheet = np.array([(255, 255, 255, 0), (0, 0, 0, 255), (200, 0, 0, 255)], np.uint8)[drawing()]
+    assert np.array_equal(as_labels(sheet), greys(0, 255, 60))
+
+
+def test_the_photograph_among_masks_is_named():
+    with pytest.raises(InputError, match=r"^b\.png: .*photograph"):
+        unify_masks([drawing(), synthetic_smear(0, shape=(200, 240)).image], names=["a.png", "b.png"])

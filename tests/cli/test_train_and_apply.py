@@ -129,6 +129,9 @@ def test_stacks_and_channel_first_files(woperator, operator, smear):
     labels = operator.apply(smear.image)
     assert np.array_equal(wop.read_mask("out/stack.tif"), [labels, labels[::-1]])
     assert np.array_equal(wop.read_mask("out/first.png"), labels)
+    assert "--channel-axis 0" in woperator("segment otsu images/first.tif -o planes")
+    woperator("segment otsu images/first.tif -o colour --channel-axis 0")
+    assert np.array_equal(wop.read_mask("colour/first.png"), wop.segment(smear.image, "otsu"))
 
 
 @pytest.mark.parametrize(

@@ -273,3 +273,10 @@ def test_absurd_sizes_are_refused_under_a_cap_on_memory_and_time(tmp_path, monke
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     run = subprocess.run([sys.executable, "-c", CAPPED, tmp_path], capture_output=True, text=True, check=True)
     assert [line.split()[0] for line in run.stdout.splitlines()] == ["True"] * 26, run.stdout
+
+
+@pytest.mark.parametrize("mode", ["YCbCr", "LAB"])
+def test_a_tiff_in_another_colour_space_is_not_taken_for_rgb(tmp_path, mode):
+    Image.frombytes(mode, RGB.shape[1::-1], RGB.tobytes()).save(tmp_path / "a.tif")
+    with pytest.raises(InputError, match="save it as RGB"):
+        io.read_image(tmp_path / "a.tif")

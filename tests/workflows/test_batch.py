@@ -188,3 +188,11 @@ def test_a_killed_run_resumes_and_clears_what_it_left(images, out):
     assert files(out) == ["a.png", "b.v2.png", "day 2/a.png"]
     assert not list(out.glob(".unfinished*"))
     assert run_batch(Threshold(), images, out).resumed == 3
+
+
+def test_masks_drawn_by_hand_are_replaced_only_by_newer_ones(images, out):
+    own = [(images / "a.jpg").resolve()]
+    run_batch(Threshold(100), images, out, own_masks=own)
+    assert not run_batch(Threshold(50), images, out, own_masks=own).resumed
+    with pytest.raises(InputError, match=r"a\.png is a mask that was corrected by hand"):
+        run_batch(Threshold(200), images, out)

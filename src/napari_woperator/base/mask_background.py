@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_woperator.base.images import Array
-from napari_woperator.base.mask_tones import DEEP_WHITE, WHITE
 
+_DIMMEST_WHITE = 224
 _LEAST_SOLIDITY = 0.72
 _PLANES_JUDGED, _PIECES_JUDGED = 8, 100
 
@@ -21,18 +21,22 @@ def find_background(masks: Sequence[Array], values: Array) -> int:
         return 0
     if values[0] != 0:
         return commonest
-    is_white = commonest == values[-1] and commonest in (WHITE, DEEP_WHITE)
+    is_white = commonest == values[-1] and commonest >= _DIMMEST_WHITE
     return commonest if is_white and (share >= 0.9 or _white_surrounds(planes, commonest)) else 0
 
 
 def _white_surrounds(planes: Sequence[Array], white: int) -> bool:
     """Tell dark cells on white from crowded white cells on black, which also cover most of the border.
 
-    Either way the dark parts are islands. But cells are convex, and the gaps between cells are not.
+    Either way the dark parts are islands. But cells are convex, and the gaps between cells are not, unless
+    they are the corners around one closely cropped cell.
     """
     judged = planes[:: -(-len(planes) // _PLANES_JUDGED)]
     dark = _solidity([plane != white for plane in judged])
-    return dark > _LEAST_SOLIDITY and dark > _solidity([plane == white for plane in judged])
+    if dark <= _LEAST_SOLIDITY:
+        return False
+    corners = np.array([plane[[0, 0, -1, -1], [0, -1, 0, -1]] for plane in judged])
+    return bool(np.mean(corners == white) >= 0.5) or dark > _solidity([plane == white for plane in judged])
 
 
 def _solidity(phases: Sequence[Array]) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -35,18 +36,19 @@ def unify_masks(
     classes: Sequence[int] | None = None,
     background: int | None = None,
     ids_as_one_class: bool = True,
+    names: Sequence[str] = (),
 ) -> list[Array]:
     """Return the masks as integer labels in which a value means the same class everywhere.
 
     Clean masks keep their values, and a colour becomes its grey value. `classes` names the true values
     outright, and each pixel then takes the nearest. `background` names the value that trades places with 0.
-    Whatever was decided is told in one notice.
+    Whatever was decided is told in one notice. `names`, those of the masks' images, are for errors.
     """
     arrays = [_checked(mask) for mask in masks]
     if classes is None and not background and _need_no_judging(arrays, background):
         return [array.astype(np.uint8) if array.dtype == bool else array for array in arrays]
     named = _named_values(classes, background)
-    toned = thread_map(lambda array: find_tones(array, named), arrays)
+    toned = thread_map(lambda pair: _toned(*pair, named), zip_longest(arrays, names))
     tones = [[tuple(tone) for tone in mask.tones.tolist()] for mask in toned]
     same = _same_classes(tones) if named is None else {}
     value_of = _values({same.get(tone, tone) for own in tones for tone in own})
@@ -97,6 +99,13 @@ def _checked(mask: AnyArray) -> Array:
         )
     pixels = math.prod(array.shape[:-1] if is_colour(array) else array.shape)
     return in_memory(array, "Reading the classes of a mask", pixels=pixels)
+
+
+def _toned(mask: Array, name: str | None, classes: Array | None) -> Toned:
+    try:
+        return find_tones(mask, classes)
+    except InputError as error:
+        raise InputError(f"{name}: {error}" if name else str(error)) from None
 
 
 def _need_no_judging(masks: Sequence[Array], background: int | None) -> bool:

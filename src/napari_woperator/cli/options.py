@@ -17,6 +17,8 @@ from napari_woperator.io import LabelFormat
 
 Command = Callable[..., None]
 
+_WIDEST_METAVAR = 32
+
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder with its subfolders.")]
 Masks = Annotated[
     Path, typer.Argument(metavar="MASKS", help="A mask, or a folder of masks named like the images.")
@@ -74,7 +76,7 @@ def with_settings(owners: Mapping[str, type[Settings]]) -> Callable[[Command], C
         fields: dict[str, dict[str, FieldInfo]] = {}
         for owner, settings in owners.items():
             for name, field in settings.model_fields.items():
-                if name not in own:
+                if name not in own and field.json_schema_extra != {"python_only": True}:
                     fields.setdefault(name, {})[owner] = field
 
         @wraps(command)
@@ -99,17 +101,13 @@ def _value(given: str | bool) -> Any:
 
 def _option(name: str, uses: Mapping[str, FieldInfo]) -> inspect.Parameter:
     field = next(iter(uses.values()))
-    defaults = {owner: use.get_default(call_default_factory=True) for owner, use in uses.items()}
-    if len(set(map(str, defaults.values()))) > 1:
-        default = ", ".join(f"{value} for {owner}" for owner, value in defaults.items())
-    else:
-        default = "" if field.default is None else str(next(iter(defaults.values())))
-    is_flag = field.annotation is bool
+    is_flag, metavar = field.annotation is bool, _metavar(field.annotation)
+    text = _help(uses)
+    if len(metavar) > _WIDEST_METAVAR:
+        text, metavar = f"{text} One of {metavar.replace('|', ', ')}.", "NAME"
     option = typer.Option(
-        help=escape(
-            " ".join((field.description or "").split()) + (f" Default: {default}." if default else "")
-        ),
-        metavar=None if is_flag else _metavar(field.annotation),
+        help=escape(text),
+        metavar=None if is_flag else metavar,
         show_default=False,
         rich_help_panel=f"Settings of {', '.join(uses)}",
     )
@@ -117,7 +115,19 @@ def _option(name: str, uses: Mapping[str, FieldInfo]) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
+def _help(uses: Mapping[str, FieldInfo]) -> str:
+    """Describe a field once, or for each owner if they mean different things by it."""
+    texts: dict[str, str] = {}
+    for owner, field in uses.items():
+        default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+        told = "" if default is None else f" Default: {default}."
+        texts.setdefault(" ".join((field.description or "").split()) + told, owner)
+    return next(iter(texts)) if len(texts) == 1 else " ".join(f"{texts[text]}: {text}" for text in texts)
+
+
 def _metavar(annotation: Any) -> str:
+    if get_origin(annotation) is tuple:
+        return f"{_metavar(get_args(annotation)[0])},..."
     if get_origin(annotation) is Literal:
         return "|".join(map(str, get_args(annotation)))
     if get_origin(annotation) is Annotated:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike, atomic_path
 
@@ -38,7 +40,8 @@ def write_csv(frame: Any, path: PathLike) -> None:
     safe = frame.rename(columns=_as_text)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":
-            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_text))
+            # Series.map would turn the counts in a column of mixed numbers into floats.
+            safe.isetitem(position, np.array([*map(_as_text, frame.iloc[:, position])], object))
     with atomic_path(path) as partial:
         safe.to_csv(partial, index=False, errors="backslashreplace")
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike
+from napari_woperator.base.mask_tones import flatness
 from napari_woperator.base.progress import notify
 from napari_woperator.io.listing import list_images, stem_of
 from napari_woperator.io.reading import read_image
@@ -21,16 +20,8 @@ MASK_WORDS = {
     *("mask", "masks", "seg", "segmentation", "segmented", "truth"),
 }
 _IMAGE_WORDS = {
-    "image",
-    "images",
-    "img",
-    "imgs",
-    "orig",
-    "original",
-    "pred",
-    "prediction",
-    "predictions",
-    "raw",
+    *("image", "images", "img", "imgs", "orig", "original", "raw"),
+    *("pred", "prediction", "predictions"),
 }
 _MOST_NAMED = 100
 
@@ -192,12 +183,8 @@ def _masks_among(names: list[_Name]) -> set[_Name]:
         )
     }
     twins = [group for group in groups.values() if len(group) == 2 and group[0].stem == group[1].stem]
-    return (masks or longer) | {max(group, key=_flatness) for group in twins}
-
-
-def _flatness(name: _Name) -> float:
-    pixels = np.asarray(read_image(name.path)[:2048, :2048])
-    return float(np.mean(pixels[1:] == pixels[:-1]))
+    flatter = {max(group, key=lambda name: flatness(read_image(name.path))) for group in twins}
+    return (masks or longer) | flatter
 
 
 def _listed(paths: list[Path]) -> str:

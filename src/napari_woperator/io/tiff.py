@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import MAX_PIXELS, AnyArray, Array, is_lazy
@@ -25,6 +25,8 @@ from napari_woperator.io.image_file import (
 from napari_woperator.io.lazy import lazy_pixels
 
 _MOST_BYTES_AT_ONCE = 128 << 20
+_JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+"""Their decoder turns YCbCr into RGB."""
 _COARSEST_MICROSCOPE = 10.0
 """Micrometres. A plain resolution tag above this, such as 72 or 300 dpi, describes a screen or a printer."""
 
@@ -103,6 +105,9 @@ def _as_seen(pixels: AnyArray, page: Any, as_mask: bool) -> AnyArray:
             return pixels if as_mask else np.stack([pixels.map_blocks(ink.take) for ink in palette.T], -1)
         indices = pixels.astype(np.uint8) if pixels.dtype == bool else pixels
         return palette_mask(indices, palette) if as_mask else palette[indices]
+    undecoded = page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG
+    if undecoded or "LAB" in PHOTOMETRIC(page.photometric).name:
+        raise InputError(f"its colours are stored as {PHOTOMETRIC(page.photometric).name}; save it as RGB")
     white = 2**page.bitspersample - 1
     if pixels.dtype == bool:
         pixels, white = pixels.astype(np.uint8) * 255, 255

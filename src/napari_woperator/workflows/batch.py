@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -105,15 +105,18 @@ def run_batch(
     *,
     overwrite: bool = False,
     scheduler: str | None = None,
+    own_masks: Collection[Path] = (),
     progress: Progress = silent,
 ) -> BatchReport:
     """Run `job` on an image or a folder, mirroring its subfolders in `output`.
 
     Images that this job has finished are skipped, and a bad one does not stop the rest. Only with
     `overwrite` is anything replaced that an earlier batch did not make. `scheduler` is the address of a
-    dask.distributed cluster that sees the same paths.
+    dask.distributed cluster that sees the same paths. `own_masks` are the resolved paths of the images for
+    which the job writes a mask that the user drew; other jobs will not replace those.
     """
     items, journal = plan(Path(images), Path(output), job.endings)
+    items = [replace(item, by_hand=item.source.resolve() in own_masks) for item in items]
     run = _Run(job, journal)
     report = BatchReport(items[0].folder)
     waiting = []
@@ -211,7 +214,7 @@ class _Run:
             elif io.is_slide(item.source):
                 summary, notices = _process(self._job, item, progress, self._cluster.compute)
             else:
-                shared = Item(item.source.absolute(), item.folder.absolute(), item.stem, item.endings)
+                shared = replace(item, source=item.source.absolute(), folder=item.folder.absolute())
                 summary, notices = self._cluster.call(_process, shared)
             self._publish(item, source_stamp, summary)
         finally:
@@ -231,6 +234,7 @@ class _Run:
                 source_stamp=source_stamp,
                 outputs={ending: stamp(path) for ending, path in staged.items()},
                 summary=summary,
+                by_hand=item.by_hand,
             )
         )
         for ending, path in staged.items():

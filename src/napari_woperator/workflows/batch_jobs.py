@@ -92,6 +92,8 @@ class SegmenterJob(LabelJob):
         from napari_woperator.segmenters import segment
 
         pixels, channel_axis = self.pixels(task)
+        if channel_axis == "auto" and pixels.ndim == 3 and pixels.shape[0] in (3, 4) and pixels.shape[2] > 4:
+            notify("Its planes are segmented one by one. If they are colours, give --channel-axis 0.")
         return segment(
             pixels, self.method, channel_axis=channel_axis, progress=task.progress, **self.settings
         )

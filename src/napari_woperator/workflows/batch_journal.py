@@ -41,6 +41,7 @@ class Entry(BaseModel):
     outputs: dict[str, Stamp]
     """By what follows the stem in each file's name."""
     summary: dict[str, Any]
+    by_hand: bool = False
 
 
 class Journal:

@@ -18,6 +18,8 @@ class Item:
     stem: Path
     """The results' name within `folder`, without an ending."""
     endings: tuple[str, ...]
+    by_hand: bool = False
+    """Whether its result is a mask that the user drew."""
 
     def output(self, ending: str) -> Path:
         """Return where the result with this ending goes."""
@@ -114,6 +116,8 @@ def refuse_losing_work(item: Item, journal: Journal) -> None:
             reason = "is already there, and no batch made it"
         elif entry.source != item.origin:
             reason = f"is the result of another image, {entry.source}"
+        elif entry.by_hand and not item.by_hand:
+            reason = "is a mask that was corrected by hand"
         elif stamp(path) != entry.outputs[ending] and _is_usable(path, entry.outputs[ending]):
             reason = "was changed after a batch made it"
         else:

@@ -202,11 +202,12 @@ class _Trial:
         sign = METRICS[self._settings.rank_by].sign
         kept = self.examples.get(method.name, ())
         if not kept or not sign * kept[1].value <= sign * value <= sign * kept[0].value:
+            # In grey, since the colours of a stain would be taken for those of the outcomes.
             picture = overlay(
-                sample.image,
+                sample.image.mean(axis=-1, keepdims=True, dtype=np.float32),
                 pair.errors(),
                 colours=OUTCOME_COLOURS,
-                fill=0.35,
+                fill=0.5,
                 max_side=_PICTURE_SIDE,
                 channel_axis=-1,
             )

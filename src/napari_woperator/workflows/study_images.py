@@ -101,6 +101,7 @@ def samples_of(given: Sequence[Given], settings: StudySettings) -> list[list[Sam
         classes=settings.classes,
         background=settings.background,
         ids_as_one_class=False,
+        names=[item.name for item in given],
     )
     masks = [Mask.of(own) for own in labels]
     values = sorted({value for mask in masks for value in mask.values})

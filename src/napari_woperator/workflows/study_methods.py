@@ -38,7 +38,7 @@ class StudySettings(MeasureSettings):
     rank_by: Ranked = "dice"
     """The metric whose mean over the images ranks the methods."""
 
-    folds: Annotated[int, Field(ge=2, le=1000)] = 5
+    folds: Annotated[int, Field(ge=2, le=1000), ADVANCED] = 5
     """Without test images, learners are scored on each of this many parts after training on the rest."""
 
     methods: Annotated[tuple[str, ...] | None, BeforeValidator(listed), ADVANCED] = None

@@ -14,6 +14,8 @@ from napari_woperator.metrics.significance import FEWEST_IMAGES, LEVEL, bootstra
 from napari_woperator.workflows.scoring import SCORED
 from napari_woperator.workflows.study_methods import Method, StudySettings
 
+_MOST_RIVALS_NAMED = 5
+
 
 @dataclass(frozen=True)
 class Example:
@@ -93,7 +95,10 @@ class Study:
         if rivals.empty:
             largest = others["p_value"].max()
             return f"{lead} Its lead over every other method is real (p = {largest:.2g} or less)."
-        named = [f"{rival.method} (p = {rival.p_value:.2g})" for rival in rivals.head(3).itertuples()]
+        named = [
+            f"{rival.method} (p = {rival.p_value:.2g})"
+            for rival in rivals.head(_MOST_RIVALS_NAMED).itertuples()
+        ]
         *first, last = named if len(rivals) == len(named) else [*named, f"{len(rivals) - len(named)} more"]
         return f"{lead} Its lead over {', '.join(first) + ' and ' if first else ''}{last} could be chance."
 
