@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
@@ -40,11 +42,11 @@ def _most_pairs(true: Array, predicted: Array) -> int:
     if len(np.unique(true)) == len(np.unique(predicted)) == len(true):
         return len(true)
     # Only an overlap of one half or less lets an object have two partners.
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
+    return int(np.count_nonzero(maximum_bipartite_matching(_graph(true, predicted)) >= 0))
 
-    graph = csr_array((np.ones(len(true), bool), (true.astype(np.int32), predicted.astype(np.int32))))
-    return int(np.count_nonzero(maximum_bipartite_matching(graph) >= 0))
+
+def _graph(starts: Array, ends: Array, shape: tuple[int, ...] | None = None) -> csr_array:
+    return csr_array((np.ones(len(starts)), (starts.astype(np.int32), ends.astype(np.int32))), shape)
 
 
 def run_edges(*masks: Array) -> Array:
@@ -67,7 +69,8 @@ class _Runs:
         self.starts, self.stops = edges[:-1][kept], edges[1:][kept]
         upper, lower, _ = _crossings(self.starts + width, self.stops + width, self.starts, self.stops)
         alike = values[kept][upper] == values[kept][lower]
-        self.objects = np.unique(_join(len(self.starts), upper[alike], lower[alike]), return_inverse=True)[1]
+        links = _graph(upper[alike], lower[alike], (len(self.starts),) * 2)
+        self.objects = connected_components(links, directed=False)[1].astype(np.int64)
         self.areas = np.bincount(self.objects, self.stops - self.starts)
 
 
@@ -86,25 +89,3 @@ def _crossings(starts: Array, stops: Array, other_starts: Array, other_stops: Ar
         else:
             other += 1
     return found[:, :count]
-
-
-@kernel
-def _root(parents: Array, run: int) -> int:
-    while parents[run] != run:
-        parents[run] = parents[parents[run]]
-        run = parents[run]
-    return run
-
-
-@kernel
-def _join(count: int, upper: Array, lower: Array) -> Array:
-    """Name each run by the first run that the links connect it to."""
-    parents = np.empty(count, np.int64)
-    for run in range(count):
-        parents[run] = run
-    for link in range(len(upper)):
-        one, other = _root(parents, upper[link]), _root(parents, lower[link])
-        parents[max(one, other)] = min(one, other)
-    for run in range(count):
-        parents[run] = parents[parents[run]]
-    return parents
