@@ -165,3 +165,9 @@ def test_a_pixel_that_hangs_on_by_its_corner_is_not_listed():
     mask = NEIGHBOURS | ((abs(ROWS - 50) < 15) & (abs(COLUMNS - 50) < 15))
     mask[35, 35] = mask[65, 35] = True
     assert wop.split_cells(mask, keep_debris=True).max() == 5
+
+
+def test_a_few_free_cells_set_the_size_in_a_crowded_field():
+    tile = lobed(80, 120, 55, 3, 0.25) | ellipse(20, 20, 14)
+    cells = wop.split_cells(np.tile(tile, (3, 4)))
+    assert cells[20::160, 20::240].all()

@@ -8,6 +8,7 @@ from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
 
 _PIXEL_VARIANCE = 1 / 12
+_CROWD = 20
 
 
 @dataclass(frozen=True)
@@ -151,12 +152,14 @@ def joined(labels: Array, pairs: Array) -> Array:
 def typical_area(moments: Moments, cut_off: Array) -> float:
     """Return the area of the region that a typical pixel of a whole, smooth region lies in.
 
-    Weighting by area outvotes any number of specks, and smoothness leaves out clumps.
+    Weighting by area outvotes any number of specks, and smoothness leaves out clumps. In a crowded field
+    few cells lie free, but they still tell the size better than the clumps do.
     """
     present = moments.area > 0
     whole = present & ~cut_off
+    enough = 0.03 if np.count_nonzero(present) >= _CROWD else 0.1
     for chosen in (whole & (moments.irregularity < 0.1), whole, present):
-        if moments.area[chosen].sum() >= 0.1 * moments.area.sum():
+        if moments.area[chosen].sum() >= enough * moments.area.sum():
             break
     areas = moments.area[chosen]
     return float(np.quantile(areas, 0.5, weights=areas, method="inverted_cdf")) if len(areas) else 0.0
