@@ -28,6 +28,7 @@ def test_the_interval_is_wilsons_over_counted_cells(elongated, total):
 def test_no_cells_give_no_percentage():
     assert math.isnan(summary_of(border=1)["elongated_percent"])
     assert describe_summary(pool_summaries([])) == "No whole red cells."
+    assert describe_summary(summary_of() | {"white": 2}) == "2 white cells, and no whole red cells."
 
 
 def test_fields_that_disagree_widen_the_interval():

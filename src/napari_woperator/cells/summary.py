@@ -59,7 +59,11 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
             f"{summary['elongated_high']:.1f}%) of {total} red cell{'s' if total > 1 else ''}: "
             f"{', '.join(f'{summary[name]} {name}' for name in SHAPE_CLASSES)}."
         )
+    elif white := summary["white"]:
+        said = f"{white} white cell{'s' if white > 1 else ''}, and no whole red cells."
     else:
         said = "No whole red cells."
-    left_out = [f"{summary[name]} {name}" for name in _LEFT_OUT if summary[name]]
+    left_out = [
+        f"{summary[name]} {name}" for name in _LEFT_OUT if summary[name] and (total or name != "white")
+    ]
     return f"{said} Left out: {', '.join(left_out)}." if left_out else said

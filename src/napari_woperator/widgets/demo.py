@@ -3,11 +3,14 @@
 import napari
 from napari import Viewer
 from napari.layers import Layer
+from qtpy.QtCore import QTimer
 
 from napari_woperator.samples.synthetic import CLASS_NAMES
 from napari_woperator.widgets.results import class_style, show_labels
 from napari_woperator.widgets.sample_data import smear_layers
 from napari_woperator.workflows.demo import Demo
+
+_LAYOUT_MS = 100
 
 
 def show_demo(demo: Demo) -> None:
@@ -21,4 +24,6 @@ def show_demo(demo: Demo) -> None:
     )
     dock.raise_()
     counter.count_button.click()
+    # The docks take their room from the canvas only once events run.
+    QTimer.singleShot(_LAYOUT_MS, viewer.reset_view)
     napari.run()
