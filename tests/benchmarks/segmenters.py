@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from PIL import Image
 from skimage.color import rgb2gray
 from skimage.filters import threshold_otsu
+from skimage.morphology import convex_hull_image
 from skimage.segmentation import chan_vese
 
 from napari_woperator.segmenters import SEGMENTERS, find_field, mean_shift_filter, segment
@@ -38,12 +39,27 @@ def eyepiece():
         image = read(path)
         field = find_field(image)
         masks = [segment(image, method) for method in SEGMENTERS]
-        outside = sum(int(mask[~field].sum()) for mask in masks)
+        # The surround is found here without the product, as all that lies outside the lit pixels' hull.
+        grey = rgb2gray(image)
+        surround = ~convex_hull_image(grey > threshold_otsu(grey))
+        outside = sum(int(mask[surround].sum()) for mask in masks)
         shares = [float(mask[field].mean()) for mask in masks]
         rows.append([f"{path.parent.name}/{path.stem}", float(field.mean()), *shares, outside])
     print_table(
         ["photograph", "field's share of the image", *SEGMENTERS, "pixels found in the surround"], rows
     )
+
+
+def crowded():
+    print("The chula fields: the share of the marked cell centres that lie in the mask.\n")
+    found = {method: [] for method in SEGMENTERS}
+    for path in sorted(DATA.glob("chula/images/*.jpg")):
+        image = read(path)
+        x, y, _ = np.loadtxt(DATA / f"chula/points/{path.stem}.txt", int).T
+        inside = (y < image.shape[0]) & (x < image.shape[1])
+        for method, hits in found.items():
+            hits.extend(segment(image, method)[y[inside], x[inside]])
+    print_table(["method", "share"], [[method, float(np.mean(hits))] for method, hits in found.items()])
 
 
 def geodesic_peer(image):
@@ -120,6 +136,7 @@ def main():
     fields = [read(path) for path in paths]
     accuracy(fields, [read(path.parents[1] / "masks" / path.name)[..., 0] > 127 for path in paths])
     eyepiece()
+    crowded()
     small = np.asarray(Image.fromarray(fields[2]).resize((1024, 768)))
     speed("1024×768", small, small=True)
     mosaic = np.vstack(

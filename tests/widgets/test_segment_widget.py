@@ -58,20 +58,24 @@ def test_shapes_and_labels_start_the_contour(viewer, widget, finish, method):
 
 
 @pytest.mark.parametrize("ending", ["finish", "cancel", "remove the image"])
-def test_the_moving_contour_shows_and_goes(viewer, widget, finish, qtbot, ending):
+def test_the_moving_contour_shows_and_goes(viewer, widget, finish, monkeypatch, ending):
     image = viewer.add_image(IMAGE, name="smear")
     widget.start.layer = viewer.add_labels(discs(CELLS.shape, [(74, 75)], 24).astype(int), name="rough")
     widget.form.method = "level-set"
     widget.watch.setChecked(True)
+    endings = {"cancel": widget.cancel_button.click, "remove the image": lambda: viewer.layers.remove(image)}
+    frames = []
+
+    def show_and_end(*arguments, show=widget._show_contour):
+        show(*arguments)
+        frames.append(viewer.layers["smear moving contour"].data.sum())
+        endings.get(ending, lambda: None)()
+
+    monkeypatch.setattr(widget, "_show_contour", show_and_end)
     widget.segment_button.click()
-    qtbot.waitUntil(lambda: "smear moving contour" in viewer.layers or not widget.busy, timeout=120_000)
-    assert widget.busy, widget.status.text()
-    if ending == "cancel":
-        widget.cancel_button.click()
-    elif ending == "remove the image":
-        viewer.layers.remove(image)
     finish(widget)
-    qtbot.waitUntil(lambda: "smear moving contour" not in viewer.layers)
+    assert frames[0] > frames[-1] if ending == "finish" else len(frames) == 1
+    assert "smear moving contour" not in viewer.layers
     assert ("smear level-set" in viewer.layers) == (ending == "finish")
 
 

@@ -26,16 +26,16 @@ _LEAST_MU = 1e-6
 class ChanVeseSettings(SegmenterSettings):
     """The weights of the Chan-Vese energy, and when to stop lowering it."""
 
-    mu: Weight = 0.25
+    mu: Annotated[Weight, Field(title="Length (mu)")] = 0.25
     """The cost of a pixel's length of contour. More gives smoother outlines and drops small objects."""
 
-    nu: Annotated[float, Field(ge=-1000, le=1000)] = 0
+    nu: Annotated[float, Field(ge=-1000, le=1000, title="Area (nu)")] = 0
     """The cost of a pixel inside the contour. Above 0 it shrinks the cells, and below 0 it swells them."""
 
-    lambda1: Weight = 1
+    lambda1: Annotated[Weight, Field(title="Inside λ1")] = 1
     """How much the cells must resemble their mean."""
 
-    lambda2: Weight = 1
+    lambda2: Annotated[Weight, Field(title="Outside λ2")] = 1
     """How much the background must resemble its mean."""
 
     tolerance: Annotated[float, Field(gt=0, le=1), ADVANCED] = 0.005

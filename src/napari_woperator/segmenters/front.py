@@ -61,7 +61,7 @@ def evolve(mask: Array, forces: Forces, duration: float, tolerance: float) -> It
 
     for done in range(rounds):
         shifts[:] = 0
-        rows = np.flatnonzero(awake.any(axis=1))
+        rows = np.flatnonzero(awake.any(axis=1)).tolist()
         thread_map(partial(advance, fresh=done == 0), rows)
         thread_map(lambda row: _copy_row(moved_level, level, row, awake[row]), rows)
         moving = shifts > tolerance * step * _STEPS

@@ -17,7 +17,7 @@ from napari_woperator.segmenters.preparation import Prepared
 from napari_woperator.segmenters.settings import SegmenterSettings, Weight
 
 _RESTING = 0.1
-_EDGE_SLOPE = 0.08
+_EDGE_SLOPE = 0.04
 """The change of density across one sigma, as a share of the cells' contrast, at which g falls to 1/2."""
 
 

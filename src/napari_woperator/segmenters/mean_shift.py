@@ -9,7 +9,7 @@ from napari_woperator.base.images import Array
 from napari_woperator.base.progress import portion
 from napari_woperator.base.settings import ADVANCED
 from napari_woperator.segmenters.method import Run, Segmenter
-from napari_woperator.segmenters.modes import SpatialRadius, seek_modes
+from napari_woperator.segmenters.modes import RangeRadius, SpatialRadius, seek_modes
 from napari_woperator.segmenters.preparation import Prepared
 from napari_woperator.segmenters.regions import group_modes
 from napari_woperator.segmenters.settings import SegmenterSettings
@@ -21,11 +21,11 @@ class MeanShiftSettings(SegmenterSettings):
     spatial_radius: SpatialRadius | None = None
     """How far a pixel looks, in pixels. By default an eighth of a cell's diameter, from 2 to 7."""
 
-    range_radius: Annotated[Annotated[float, Field(gt=0, le=1e6)] | None, ADVANCED] = None
+    range_radius: RangeRadius | None = None
     """How different two pixels may be and still attract, in 255ths of white.
     By default 0.3 of the cells' contrast."""
 
-    colour: bool = False
+    colour: Annotated[bool, Field(title="Use colour")] = False
     """Filter all the channels together rather than the grey image. Regions then follow hue too."""
 
     result: Literal["cells", "regions"] = "cells"

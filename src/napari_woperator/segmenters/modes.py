@@ -15,6 +15,7 @@ from napari_woperator.segmenters.planes import each_plane
 from napari_woperator.segmenters.window_mean import LANES, window_mean
 
 SpatialRadius = Annotated[int, Field(ge=1, le=64)]
+RangeRadius = Annotated[float, Field(gt=0, le=1e6)]
 
 _MAX_STEPS = 20
 _SETTLED = 1 / 32
@@ -23,7 +24,7 @@ _SETTLED = 1 / 32
 
 class _Radii(Settings):
     spatial_radius: SpatialRadius
-    range_radius: Annotated[float, Field(gt=0, le=1e6)]
+    range_radius: RangeRadius
 
 
 def mean_shift_filter(

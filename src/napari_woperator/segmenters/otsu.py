@@ -18,7 +18,7 @@ class OtsuSettings(SegmenterSettings):
     threshold: float | None = None
     """A grey value, in the image's own units, that parts cells from background. By default Otsu's is used."""
 
-    classes: Annotated[int, Field(ge=2, le=MAX_CLASSES)] = 2
+    classes: Annotated[int, Field(ge=2, le=MAX_CLASSES, title="Grey classes")] = 2
     """The number of classes, background included. Higher labels stand out more: 3 sets nuclei apart."""
 
     @model_validator(mode="after")

@@ -125,9 +125,10 @@ def prepare(plane: Array, settings: SegmenterSettings, progress: Progress) -> Pr
 
 def _density(levels: Levels, found: Survey, step: int, valid: Array | None) -> Array:
     density = np.empty(levels.values.shape[:2], np.float32)
+    columns = levels.values.shape[1]
 
     def convert(rows: slice) -> None:
-        light, gain = (enlarge(grid, step, 0, rows, density.shape[1]) for grid in (found.light, found.gain))
+        light, gain = (enlarge(grid, step, 0, rows, columns) for grid in (found.light, found.gain))
         np.multiply(_mix(levels.values[rows], found.weights) - light, gain, out=density[rows])
         if valid is not None:
             density[rows] *= valid[rows]

@@ -121,5 +121,5 @@ def _measure(state: Array, density: Array, terms: Array, top: int, bottom: int) 
             pull = (square * f[x] + linear) * f[x] + constant - (py[x] - above[x] + px[x + 1] - px[x])
             row_length += variation
             row_gap += variation - down * py[x] - across * px[x + 1] + (u[x] * pull - min(pull, _ZERO))
-        gap, length = gap + row_gap, length + row_length
+        gap, length = gap + float(row_gap), length + float(row_length)
     return gap, length

@@ -12,10 +12,10 @@ Weight = Annotated[float, Field(ge=0, le=1000)]
 class SegmenterSettings(Settings):
     """How the image is prepared for a method, and how the method's mask is cleaned."""
 
-    plain: bool = False
+    plain: Annotated[bool, Field(title="Bare method")] = False
     """Run the bare method on the mean of the channels, with dark cells and no preparation or clean-up."""
 
-    phase: Literal["auto", "dark", "bright"] = "auto"
+    phase: Annotated[Literal["auto", "dark", "bright"], Field(title="Cells are")] = "auto"
     """Whether cells are darker than the background, as on a smear, or brighter, as in fluorescence."""
 
     channel: Annotated[NonNegativeInt | Literal["auto", "mean"], ADVANCED] = "auto"
@@ -24,7 +24,7 @@ class SegmenterSettings(Settings):
     find_field: Annotated[bool, ADVANCED] = True
     """Leave out the dark surround of a photograph taken through an eyepiece, and black or white margins."""
 
-    flatten: Annotated[bool, ADVANCED] = True
+    flatten: Annotated[bool, Field(title="Even light"), ADVANCED] = True
     """Even out the illumination."""
 
     denoise: Annotated[bool, ADVANCED] = True

@@ -24,9 +24,7 @@ class Sketch:
 def sketch_cells(signal: Array, valid: Array) -> Sketch | None:
     """Threshold a `signal` that is high on cells. Return ``None`` if it is flat."""
     cells = valid & (signal > _edge_level(signal, valid))
-    if _is_grain(cells, valid) and np.count_nonzero(outliers := far_above(signal, valid)) >= 9:
-        # The cells are so few that the edges of the noise have outvoted theirs.
-        cells = valid & (signal > (median_of(signal, valid) + np.quantile(signal[outliers], 0.75)) / 2)
+    cells = _outvoted_cells(signal, cells, valid)
     rest = valid & ~cells
     if not cells.any() or not rest.any():
         return None
@@ -38,6 +36,19 @@ def sketch_cells(signal: Array, valid: Array) -> Sketch | None:
     clear = valid & (blur(filled | glints, 1) < 0.1)
     background = clear if np.count_nonzero(clear) > 0.02 * np.count_nonzero(valid) else rest
     return Sketch(cells, background, median_of(signal, background), ceiling, diameter)
+
+
+def _outvoted_cells(signal: Array, cells: Array, valid: Array) -> Array:
+    """Return `cells`, unless they are mere noise whose edges outvoted those of a few true cells."""
+    low, lower, middle, upper, high = np.quantile(signal[valid][::5], (0.05, 0.25, 0.5, 0.75, 0.95))
+    span = high - low
+    # A normal distribution's quartiles span 0.41 of this. Cells would skew it, or part it in two.
+    bell = abs(upper - lower - 0.41 * span) < 0.05 * span and abs(high + low - 2 * middle) < 0.1 * span
+    grain = _is_grain(cells, valid)
+    if not (bell or grain) or len(outliers := signal[far_above(signal, valid)]) < 9:
+        return cells
+    top = np.quantile(outliers, 0.75)
+    return valid & (signal > (middle + top) / 2) if grain or top > middle + 3 * span else cells
 
 
 def _edge_level(signal: Array, valid: Array) -> float:

@@ -91,7 +91,7 @@ def _unit(light: Array, dark: bool) -> Array:
 
 def _smooth(grey: Array, valid: Array) -> Array:
     # A few hot or dead pixels would have stronger edges than all the cells together.
-    known, few = grey[valid], min(np.count_nonzero(valid) // 2000, 8)
+    known, few = grey[valid], min(int(valid.sum()) // 2000, 8)
     ranked = np.partition(known, few)[few], np.partition(known, -1 - few)[-1 - few]
     grey = np.clip(grey, *ranked)
     return blur(grey, 0.8) if valid.all() else blur(grey * valid, 0.8) / (blur(valid, 0.8) + np.float32(1e-9))

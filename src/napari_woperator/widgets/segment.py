@@ -19,7 +19,27 @@ from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
 
 _CONTOUR = "moving contour"
 _FRAME_SECONDS = 0.1
+_SLOW_FRAMES = 20
 _CHANNELS_FIRST = "The last slider steps through the channels of one picture, not through several pictures."
+
+
+class _Film:
+    """Passes on the rounds of a contour at a pace that the eye can follow. It runs in the job's thread."""
+
+    def __init__(self, show: Callable[[Array], None]) -> None:
+        self._show = show
+        self._frames = 0
+        self._due = 0.0
+
+    def __call__(self, mask: Callable[[], Array]) -> None:
+        # Most contours would settle too fast to see, but a long run must not be held up.
+        if self._frames < _SLOW_FRAMES:
+            time.sleep(max(self._due - time.monotonic(), 0))
+        elif time.monotonic() < self._due:
+            return
+        self._show(mask().view(np.uint8))
+        self._frames += 1
+        self._due = time.monotonic() + _FRAME_SECONDS
 
 
 class SegmentWidget(Panel):
@@ -43,7 +63,7 @@ class SegmentWidget(Panel):
         )
         self.watch = check_box("Show the contour as it moves", "Slower. For a single plane, not a stack.")
         self.segment_button = self.button(
-            "Segment", self.segment, "Find the cells in every plane of the image."
+            "Segment", self.segment, "Find the cells in every plane of the image.", main=True
         )
         self._contour_rows = Rows()
         self._contour_rows.add_row(
@@ -79,7 +99,7 @@ class SegmentWidget(Panel):
         watched = segmenter.evolves and self.watch.isChecked() and stack.ndim == 3
 
         def work(job: Job) -> Array:
-            watch = partial(self._post_contour, job, image) if watched else None
+            watch = _Film(partial(job.post, self._show_contour, image)) if watched else None
             return segment(
                 stack, method, start=start, channel_axis=-1, progress=job.progress, watch=watch, **settings
             )
@@ -94,11 +114,6 @@ class SegmentWidget(Panel):
             partial(self._show, image, role),
             needs=[image],
         )
-
-    def _post_contour(self, job: Job, image: Image, mask: Callable[[], Array]) -> None:
-        """Called by the job after each round. It waits, since most contours would settle too fast to see."""
-        job.post(self._show_contour, image, mask().view(np.uint8))
-        time.sleep(_FRAME_SECONDS)
 
     def _show_contour(self, image: Image, mask: Array) -> None:
         self._contour = results.show_labels(self.viewer, mask, image, _CONTOUR, opacity=1)
