@@ -56,6 +56,11 @@ def dab(layer, smear, plane=()):
         layer.paint((*plane, *np.mean(stroke_inside(region), axis=0)), label)
 
 
+def use_colour_table(widget):
+    widget.learner.method = "table"
+    widget.learner.forms["table"].set_values({"window": 1, "combine": "joint"})
+
+
 def dice(truth, result):
     truth, result = truth > 0, np.asarray(result) > 0
     return 2 * np.sum(truth & result) / (truth.sum() + result.sum())

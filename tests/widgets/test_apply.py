@@ -118,7 +118,7 @@ def test_a_slide_is_computed_only_where_it_is_looked_at(viewer, apply, operator,
     assert result.data_level > 0
     assert not result.data[4][:500, :].any()
     assert np.array_equal(result.data[0][19_800:20_200, 8_800:9_200].compute(), expected)
-    viewer.layers.clear()
+    viewer.layers.remove(result)
 
 
 def test_the_operator_in_training_can_be_applied(viewer, widget, dock, apply, smears, finish):

@@ -12,7 +12,7 @@ import napari_woperator as wop
 from napari_woperator.widgets import live_window
 from napari_woperator.widgets.choosers import LayerChooser
 from napari_woperator.workflows import live
-from tests.widgets.painter import dab, dice, pyramid
+from tests.widgets.painter import dab, dice, pyramid, use_colour_table
 from tests.workflows.test_saved_work import VERSION_1
 
 
@@ -29,6 +29,12 @@ def painted(viewer, widget, smears, finish):
     dab(viewer.layers["smear strokes"], smears[0])
     finish(widget)
     return widget
+
+
+@pytest.fixture
+def quick(widget):
+    """Chooses a learner that is quick on complete masks."""
+    use_colour_table(widget)
 
 
 @pytest.fixture
@@ -125,7 +131,7 @@ def test_closing_the_viewer_in_mid_run_leaves_the_work_to_recover(
     assert not viewer.layers
 
 
-def test_an_edited_result_is_kept_and_can_be_accepted(viewer, painted, finish):
+def test_an_edited_result_is_kept_and_can_be_accepted(viewer, quick, painted, finish):
     strokes, edited = viewer.layers["smear strokes"], viewer.layers["smear live result"]
     edited.paint((5, 5), 2)
     kept = edited.data.copy()
@@ -139,7 +145,7 @@ def test_an_edited_result_is_kept_and_can_be_accepted(viewer, painted, finish):
     assert painted.accept_button.isHidden() and not edited.keymap
 
 
-def test_a_discarded_mask_lets_the_strokes_count_again(viewer, painted, finish, reply):
+def test_a_discarded_mask_lets_the_strokes_count_again(viewer, quick, painted, finish, reply):
     from_strokes = painted.operator.fingerprint
     painted.accept_button.click()
     finish(painted)
@@ -189,7 +195,7 @@ def test_work_that_cannot_be_copied_is_not_replaced(viewer, painted, finish, rec
     assert "No copy of the unsaved work" in finish(painted, fails=True) and painted.desk.work is work
 
 
-def test_a_result_that_is_added_as_a_mask_is_no_longer_replaced(viewer, painted, finish):
+def test_a_result_that_is_added_as_a_mask_is_no_longer_replaced(viewer, quick, painted, finish):
     result = painted.labels.chooser.layer = viewer.layers["smear live result"]
     kept = result.data
     painted.labels.mask_button.click()
@@ -262,7 +268,9 @@ def test_classes_are_named_added_and_removed(viewer, painted, finish, reply):
     assert painted.operator.values == (0, 2, 9)
 
 
-def test_strokes_on_several_planes_of_a_lazy_5d_stack_train_one_operator(viewer, widget, smears, finish):
+def test_strokes_on_several_planes_of_a_lazy_5d_stack_train_one_operator(
+    viewer, widget, quick, smears, finish
+):
     stack = np.stack([smear.image for smear in smears])[np.newaxis, :, np.newaxis].repeat(2, axis=0)
     viewer.add_image(
         da.from_array(stack, chunks=(1, 1, 1, 64, 64, 3)), rgb=True, name="stack", scale=(2, 3, 1, 1, 1)

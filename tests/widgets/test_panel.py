@@ -7,7 +7,8 @@ import pytest
 from napari.layers import Image
 from pydantic import Field
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel
+from qtpy.QtGui import QOpenGLContext
+from qtpy.QtWidgets import QLabel, QOpenGLWidget
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.progress import notify
@@ -77,6 +78,23 @@ def test_a_stopped_job_ends_and_shows_nothing(viewer, panel, qtbot, how):
     qtbot.waitUntil(ended.is_set)
     qtbot.wait(10)
     assert not results and not panel.busy
+
+
+def test_a_second_widget_becomes_a_tab(viewer, panel, qtbot):
+    viewer.show()
+    second = viewer.window.add_dock_widget(Panel(viewer, "Go on."), name="second")
+    qtbot.waitUntil(lambda: panel.window().tabifiedDockWidgets(panel.parent()) == [second])
+
+
+def test_layers_are_freed_in_the_canvases_own_opengl_context(viewer, panel, qtbot):
+    viewer.add_image(np.eye(4))
+    viewer.show()
+    qtbot.waitUntil(lambda: panel.window().findChild(QOpenGLWidget).isValid())
+    canvas, current = panel.window().findChild(QOpenGLWidget), []
+    canvas.doneCurrent()
+    viewer.layers.events.removed.connect(lambda: current.append(QOpenGLContext.currentContext()))
+    viewer.layers.clear()
+    assert current == [canvas.context()]
 
 
 def test_a_chosen_layer_survives_other_changes(viewer):

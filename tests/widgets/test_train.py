@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 import napari_woperator as wop
-from tests.widgets.painter import dab, dice
+from tests.widgets.painter import dab, dice, use_colour_table
 
 
 @pytest.fixture
 def widget(dock):
     widget = dock("Train and paint")
-    widget.learner.method = "table"
-    widget.learner.forms["table"].set_values({"window": 1, "combine": "joint"})
+    use_colour_table(widget)
     return widget
 
 

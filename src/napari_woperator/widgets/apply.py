@@ -19,6 +19,7 @@ from napari_woperator.operators import Operator
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.choosers import OPERATOR_FILES, LayerChooser, PathChooser, ask_save
 from napari_woperator.widgets.forms import pixel_size_box
+from napari_woperator.widgets.in_training import operator_in_training
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.lazy_layer import Follower
 from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
@@ -81,18 +82,9 @@ class ApplyWidget(Panel):
             self.use(operators.load(path))
 
     def _take_trained(self) -> None:
-        from napari_woperator.widgets.train import TrainWidget
-
-        docked = self.viewer.window.dock_widgets.values()
-        training = next((widget for widget in docked if isinstance(widget, TrainWidget)), None)
-        if training is None or training.operator is None:
-            raise InputError("No operator is being trained. Open Train and paint, and paint some strokes.")
-        if not training.loop.is_up_to_date:
-            raise InputError(
-                "Train and paint has yet to learn its latest labels. Wait for it, or press Train."
-            )
+        operator = operator_in_training(self.viewer)
         self.file.path = None
-        self.use(training.operator)
+        self.use(operator)
 
     def apply(self) -> None:
         """Segment the chosen image."""

@@ -6,7 +6,18 @@ from pathlib import Path
 from napari import Viewer
 from napari.layers import Layer
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
-from qtpy.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLineEdit, QPushButton, QWidget
+from qtpy.QtGui import QPaintEvent
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
+    QWidget,
+)
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.widgets.layers import is_strokes
@@ -14,20 +25,32 @@ from napari_woperator.widgets.layers import is_strokes
 OPERATOR_FILES = "W-operators (*.wop)"
 
 
+class _NarrowCombo(QComboBox):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Shorten a long entry in the middle, since the layers of one image differ at the end."""
+        option, painter = QStyleOptionComboBox(), QStylePainter(self)
+        self.initStyleOption(option)
+        box, field = QStyle.ComplexControl.CC_ComboBox, QStyle.SubControl.SC_ComboBoxEditField
+        room = self.style().subControlRect(box, option, field, self).width()
+        option.currentText = self.fontMetrics().elidedText(
+            option.currentText, Qt.TextElideMode.ElideMiddle, room
+        )
+        painter.drawComplexControl(box, option)
+        painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
+
 def narrow_combo() -> QComboBox:
     """Return a combo box that long entries do not widen."""
-    combo = QComboBox()
-    _keep_narrow(combo)
-    return combo
+    return _NarrowCombo()
 
 
-def _keep_narrow(combo: QComboBox) -> None:
-    combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    combo.setMinimumContentsLength(6)
-    combo.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-
-
-class LayerChooser(QComboBox):
+class LayerChooser(_NarrowCombo):
     """The viewer's layers of some types, topmost first. The choice survives renaming and reordering.
 
     `none` is the text of an entry for no layer, where the layer is optional. Layers of strokes are on
@@ -45,7 +68,6 @@ class LayerChooser(QComboBox):
         with_strokes: bool = False,
     ) -> None:
         super().__init__()
-        _keep_narrow(self)
         self._viewer, self._types, self._none, self._accepts = viewer, types, none, accepts
         self._with_strokes = with_strokes
         self._layers: list[Layer | None] = []

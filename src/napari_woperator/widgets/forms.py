@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from decimal import Decimal
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -15,7 +16,7 @@ from napari_woperator.widgets.choosers import narrow_combo
 from napari_woperator.widgets.panel import Rows
 
 _UNBOUNDED = 1_000_000
-_DECIMALS = 4
+_LEAST_DECIMALS = 2
 _UNSET = "automatic"
 
 
@@ -98,7 +99,7 @@ class MethodForm(Rows):
 
 def pixel_size_box() -> QDoubleSpinBox:
     """Return a field for micrometres, whose value 0 leaves the size to the image."""
-    box = QDoubleSpinBox(decimals=_DECIMALS, maximum=1000, singleStep=0.01, suffix=" µm")
+    box = QDoubleSpinBox(decimals=4, maximum=1000, singleStep=0.01, suffix=" µm")
     box.setSpecialValueText("from the image")
     return box
 
@@ -111,10 +112,11 @@ def _editor(field: FieldInfo) -> Any:
         low, high = _bounds(field, 1)
         return SpinBox(value=field.default, min=int(low), max=int(high), step=1)
     if kinds == [float]:
-        low, high = _bounds(field, 10**-_DECIMALS)
-        step = 10.0 ** math.floor(math.log10(abs(field.default) / 2 or 0.1))
-        editor = FloatSpinBox(value=field.default, min=low, max=high, step=step)
-        editor.native.setDecimals(_DECIMALS)
+        magnitude = math.floor(math.log10(abs(field.default) / 2 or 0.1))
+        decimals = max(1 - magnitude, -int(Decimal(str(field.default)).as_tuple().exponent), _LEAST_DECIMALS)
+        low, high = _bounds(field, 10**-decimals)
+        editor = FloatSpinBox(value=field.default, min=low, max=high, step=10.0**magnitude)
+        editor.native.setDecimals(decimals)
         editor.native.setRange(low, high)
         return editor
     choices = [value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]

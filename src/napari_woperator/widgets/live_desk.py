@@ -82,8 +82,12 @@ class Desk:
         if example in self.shown:
             shown = self.make_current(self.shown[example])
         else:
-            self._leave()
+            # Made first, so that an image that is refused leaves the last one in place.
             image = self._layer_of(example)
+            self._leave()
+            if image not in self.viewer.layers:
+                self._opened.append(self.viewer.add_layer(image))
+                self.viewer.reset_view()
             shown = self.make_current(self._attach(example, Window.whole(image, example.stack().shape[-1])))
         shown.bring_to_front()
         return shown
@@ -95,11 +99,7 @@ class Desk:
             is_free = isinstance(layer, Image) and layer not in taken and _file_of(layer) == example.path
             if is_free and Window.whole(layer, channels).grid == tuple(grid):
                 return layer
-        layer = image_layer(example)
-        self._opened.append(layer)
-        self.viewer.add_layer(layer)
-        self.viewer.reset_view()
-        return layer
+        return image_layer(example)
 
     def _attach(self, example: Example, window: Window) -> ExampleLayers:
         shown = ExampleLayers(self.viewer, self.work, example, window, self.changed, self.keys)
@@ -135,10 +135,11 @@ class Desk:
             self._detach(shown)
 
     def _close(self, shown: ExampleLayers) -> None:
-        layers = shown.own_layers()
+        layers = [*reversed(shown.own_layers()), shown.image]
         self._detach(shown)
-        for layer in [*reversed(layers), shown.image]:
-            self.viewer.layers.remove(layer)
+        with self.viewer.layers.batched_update():  # napari collects garbage after each batch
+            for layer in layers:
+                self.viewer.layers.remove(layer)
 
     def _detach(self, shown: ExampleLayers) -> None:
         example = shown.example
@@ -214,6 +215,7 @@ class Desk:
     def take_brush(self) -> None:
         """Open the current example's labels, and make the brush ready."""
         shown = self.require_current()
+        self.viewer.dims.ndisplay = 2  # each plane is painted by itself
         if shown.find(RESULT) is None and not shown.editable:
             shown.blank_result()
         labelling, kind = shown.example.labelling, shown.brush_kind()

@@ -69,6 +69,7 @@ class Suggester:
             return
         (pixel, side), viewer = found, self._desk.viewer
         self._visited.append(pixel)
+        viewer.dims.ndisplay = 2
         self._ring = Points(
             [(*plane, *pixel)],
             name="paint here",

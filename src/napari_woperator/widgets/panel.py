@@ -23,12 +23,13 @@ from qtpy.QtWidgets import (
 )
 
 from napari_woperator.base.progress import listening
+from napari_woperator.widgets.docking import join_as_tab, make_canvas_current
 from napari_woperator.widgets.jobs import Job, Jobs, as_sentence
 
 Result = TypeVar("Result")
 
 _WIDTH = 345
-_LABEL_WIDTH = 78
+_LABEL_WIDTH = 88
 _REVEAL_MS = 400
 _MAX_NOTICES = 4
 _MAX_SENTENCE = 600
@@ -180,7 +181,11 @@ class _Scroll(QScrollArea):
 
     def sizeHint(self) -> QSize:
         content = self.widget()
-        return QSize(_WIDTH, max(content.heightForWidth(self.width()), content.sizeHint().height()))
+        wrapped = content.heightForWidth(self.viewport().width())
+        height = max(
+            wrapped if wrapped > 0 else content.sizeHint().height(), content.minimumSizeHint().height()
+        )
+        return QSize(_WIDTH, height + 2 * self.frameWidth())
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize):
@@ -211,6 +216,10 @@ class Panel(QWidget):
         self._reveal.timeout.connect(self._progress_row.show)
         self._show_busy()
         self.say(first_step)
+        docked = QTimer(self, singleShot=True, interval=0)  # napari docks a widget as soon as it is made
+        docked.timeout.connect(self._join_the_others)
+        docked.start()
+        viewer.layers.events.removing.connect(self._on_layer_going)
         viewer.layers.events.removed.connect(self._on_layer_removed)
 
     def _lay_out(self) -> None:
@@ -321,6 +330,12 @@ class Panel(QWidget):
         if undocked or event.type() == QEvent.Type.Close:
             self.shut_down()
         return bool(super().event(event))
+
+    def _join_the_others(self) -> None:
+        join_as_tab(self, Panel)
+
+    def _on_layer_going(self) -> None:
+        make_canvas_current(self)
 
     def _on_layer_removed(self, event: Event) -> None:
         if self.jobs.busy and event.value in self._needed:

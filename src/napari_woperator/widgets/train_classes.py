@@ -13,7 +13,7 @@ from napari_woperator.widgets.panel import Panel, Rows, confirm, set_tooltip
 from napari_woperator.workflows.paint_classes import PRESETS, Classes, with_class, with_preset
 
 _ROW_HEIGHT = 20
-_MAX_VISIBLE_ROWS = 4
+_MAX_VISIBLE_ROWS = 5
 _MAX_NAME = 100
 
 

@@ -41,7 +41,7 @@ class ImageList(Rows):
         return self._jobs.busy
 
     def refresh(self) -> None:
-        """Show the images as they are now, unless all there is to show is the current one."""
+        """Show the images as they are now."""
         work = self._desk.work
         listed = [(example, _described(example)) for example in work.examples]
         with QSignalBlocker(self.view):
@@ -50,7 +50,7 @@ class ImageList(Rows):
                 fill_list(self.view, [text for _, text in listed])
             selected = self._wanted or work.current
             self.view.setCurrentRow(work.examples.index(selected) if selected in work.examples else -1)
-        self.setVisible(len(listed) > 1 or bool(work.labelled))
+        self.setVisible(bool(listed))
 
     def open_folder(self) -> None:
         """Ask for a folder, list its images and open the first."""

@@ -63,7 +63,7 @@ class ExistingLabels(Rows):
 
         def read() -> Array:
             if kind == MASK:
-                return unify_masks([labels], **options)[0]
+                return unify_masks([labels], names=[layer.name], **options)[0]
             return adding_labels.checked_strokes(labels, layer.name)
 
         done = partial(self._take, kind, layer, window)

@@ -27,7 +27,7 @@ class Recovery:
     def __init__(self, work: Work, source: Path | None = None) -> None:
         self._work = work
         self._path = _folder() / f"unsaved-{uuid4().hex[:12]}{SUFFIX}"
-        if source in (path for _, path in self.other_copies()):
+        if source is not None and source in [path for _, path in self.other_copies()]:
             self._path = source
         self._safe: object = work.state()
         self._writing = threading.Lock()

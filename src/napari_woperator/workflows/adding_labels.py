@@ -51,7 +51,9 @@ def read_pairs(
     examples = examples_of_files(work, [image for image, _ in pairs], images)
     for example, pair in zip(examples, read, strict=True):
         example.take_file(pair.image)
-    return examples, unify_masks([pair.mask.pixels for pair in read], **mask_options)
+    return examples, unify_masks(
+        [pair.mask.pixels for pair in read], names=[mask.name for _, mask in pairs], **mask_options
+    )
 
 
 def add_masks(work: Work, examples: Sequence[Example], masks: Sequence[Array]) -> None:

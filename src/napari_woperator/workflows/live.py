@@ -58,6 +58,8 @@ class Trainer:
         examples = [example for example in work.labelled if not example.is_missing]
         if not examples:
             raise InputError("Nothing is labelled yet. Press Start painting, or add a mask or strokes.")
+        if len(work.used_values()) < 2:
+            raise InputError("Only one class is labelled. Paint both some background and some cells.")
         # Training counts in stroke numbers, since a stroke cannot say the mask value 1.
         label_of = {entry.value: entry.label for entry in classes[1:]}
         meaning = label_of | ({0: classes[0].label} if as_strokes else {})
