@@ -69,6 +69,14 @@ def test_plain_margins_are_left_out(bars, tone):
     assert dice(segment(framed), np.pad(CELLS, bars)) > 0.98
 
 
+@pytest.mark.parametrize("glow", [0, 90])
+def test_a_small_field_in_a_wide_black_frame(glow):
+    field = discs((800, 800), [(400, 400)], 200)
+    halo = glow * ndimage.gaussian_filter(discs(field.shape, [(400, 400)], 240).astype(float), 15)
+    image = np.where(field, np.tile(IMAGE[..., 1], (6, 4))[:800], halo).astype(np.uint8)
+    assert dice(find_field(image), field) > 0.97
+
+
 def test_an_ordinary_image_is_all_field():
     square = np.pad(np.full((60, 60), 200.0), 20)
     for image in (IMAGE, 255 - IMAGE, drawn_smear(noise=0)[0], square, ndimage.gaussian_filter(square, 1)):

@@ -51,7 +51,18 @@ def _round_field(values: Array) -> Array | None:
         return None
     grey = blur(values[::step, ::step] @ np.ones(values.shape[2], np.float32), 0.7)
     # On a square-root scale the surround stands further from the field than dark cells do from their plasma.
-    lit = grey > otsu_thresholds(np.sqrt(grey[::2, ::2]))[0] ** 2
+    lowest = otsu_thresholds(np.sqrt(grey[::2, ::2]))[0] ** 2
+    # A wide black frame pulls that into the glow around the field. Dark cells may break a higher one's rim.
+    over_glow = 0.45 * float(np.quantile(grey[::2, ::2], 0.97))
+    for threshold in [over_glow, lowest] if over_glow > lowest else [lowest]:
+        if rim := _find_rim(grey, grey > threshold):
+            conic, centre, radius = rim
+            return _draw(conic, centre * step, radius * step * (1 - _RIM_MARGIN) - step / 2, shape)
+    return None
+
+
+def _find_rim(grey: Array, lit: Array) -> tuple[Array, Array, float] | None:
+    """Return the ellipse around the `lit` pixels, with its centre and radius, if they are a field."""
     outline = _outline(lit)
     circle = _best_circle(outline, min(lit.shape))
     if circle is None:
@@ -67,8 +78,7 @@ def _round_field(values: Array) -> Array | None:
     # A lone fluorescent cell is a bright disc too, but it neither fills the frame nor holds other cells.
     if 2 * radius < 0.85 * min(lit.shape) and not _holds_cells(grey, inside):
         return None
-    conic = _fit_ellipse((outline - centre) / radius)
-    return _draw(conic, centre * step, radius * step * (1 - _RIM_MARGIN) - step / 2, shape)
+    return _fit_ellipse((outline - centre) / radius), centre, radius
 
 
 def _outline(lit: Array) -> Array:

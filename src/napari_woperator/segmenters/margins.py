@@ -6,8 +6,8 @@ from napari_woperator.base.images import Array
 from napari_woperator.base.tiles import Region, shape_of, whole
 
 _SAMPLES = 128
-_FRINGE = 3
-"""The pixels that resampling and compression smear at a bar's edge."""
+_RINGING, _FRINGE = 9, 3
+"""The pixels that compression and resampling disturb, on the bar's side of its edge and on the picture's."""
 _RIPPLE, _STEP = 0.04, 0.08
 """As shares of the brightest value: how far a bar strays from its tone, and how far the picture must."""
 _LEAST_SIDE = 48
@@ -26,9 +26,9 @@ def inside_margins(values: Array) -> Region:
     if box == everything or min(shape_of(box)) < _LEAST_SIDE or _is_drawing(values[box]):
         return everything
     for side, (lines, span) in enumerate(zip(sides, (columns, columns, rows, rows), strict=True)):
-        beyond = _departure(lines[depths[side] + _FRINGE, span], lines)
-        is_bar = depths[side] > 0 and (beyond > _STEP * top).mean() > 0.9
-        depths[side] = depths[side] + _FRINGE if is_bar else 0
+        depth = depths[side]
+        begun = (_departure(lines[depth : depth + _RINGING, span], lines) > _STEP * top).mean(axis=1) > 0.9
+        depths[side] = depth + int(begun.argmax()) + _FRINGE if depth and begun.any() else 0
     return _box(depths, values.shape)
 
 
@@ -46,7 +46,7 @@ def _plain_lines(lines: Array, ripple: float) -> int:
     if (_departure(lines[0], lines) == 0).mean() < 0.5:
         return 0
     strays = _departure(lines[:, :: 1 + lines.shape[1] // _SAMPLES], lines) > ripple
-    return int((strays.mean(axis=1) > 0.5).argmax())
+    return int((strays.mean(axis=1) > 0.03).argmax())
 
 
 def _is_drawing(picture: Array) -> bool:
