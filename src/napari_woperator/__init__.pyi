@@ -6,9 +6,11 @@ from .io import read_image as read_image
 from .io import read_mask as read_mask
 from .metrics import Scores as Scores
 from .metrics import evaluate as evaluate
+from .metrics import evaluate_classes as evaluate_classes
 from .operators import Operator as Operator
 from .operators import load as load
 from .operators import train as train
 from .samples import synthetic_smear as synthetic_smear
 from .segmenters import mean_shift_filter as mean_shift_filter
 from .segmenters import segment as segment
+from .workflows.study import compare as compare

@@ -16,7 +16,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, **options: Any) -> Self:
+    def parse(cls, /, **options: Any) -> Self:
         """Build the settings, or raise `InputError` with a sentence on each bad option."""
         try:
             return cls(**options)

@@ -3,13 +3,17 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 Value = TypeVar("Value")
-Remember = Callable[[Hashable, Callable[[], Any]], Any]
-"""Returns the value kept under a key, or computes it."""
 
-_MAX_ENTRIES = 1024
+_MAX_ENTRIES = 4096
+
+
+class Remember(Protocol):
+    """Returns the value kept under a key, or computes it."""
+
+    def __call__(self, key: Hashable, compute: Callable[[], Value]) -> Value: ...
 
 
 def forget(key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -25,7 +29,7 @@ def within(remember: Remember, *scope: Hashable) -> Remember:
 
 
 class PlaneCache:
-    """Lighting estimates and planes of recently used images, up to `max_bytes`.
+    """Lighting estimates, codes and the planes under strokes, of recently used images, up to `max_bytes`.
 
     An image is known by its identity: pass the same object each time, and `clear` after changing its pixels.
     """
@@ -34,16 +38,14 @@ class PlaneCache:
         self._max_bytes = max_bytes
         self._entries: OrderedDict[Hashable, tuple[Any, Any]] = OrderedDict()
         self._lock = Lock()
-
-    @property
-    def nbytes(self) -> int:
+        self.nbytes = 0
         """The memory that the kept arrays take."""
-        return sum(getattr(value, "nbytes", 0) for _, value in list(self._entries.values()))
 
     def clear(self) -> None:
         """Drop everything."""
         with self._lock:
             self._entries.clear()
+            self.nbytes = 0
 
     def of(self, image: object) -> Remember:
         """Return the memory of one image."""
@@ -56,8 +58,11 @@ class PlaneCache:
                 return cast(Value, self._entries[key][1])
         value = compute()
         with self._lock:
-            # Holding the image keeps its id from passing to another.
-            self._entries[key] = image, value
+            if key not in self._entries:
+                # Holding the image keeps its id from passing to another.
+                self._entries[key] = image, value
+                self.nbytes += getattr(value, "nbytes", 0)
             while len(self._entries) > _MAX_ENTRIES or self.nbytes > self._max_bytes:
-                self._entries.popitem(last=False)
+                _, (_, dropped) = self._entries.popitem(last=False)
+                self.nbytes -= getattr(dropped, "nbytes", 0)
         return value

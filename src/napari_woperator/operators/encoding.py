@@ -69,7 +69,9 @@ class Encoding(BaseModel):
         """Return the codes for each unit of pixel value, by channel."""
         if not self.lighting:
             return np.full(len(light.background), self.gain / self._scale_of(light))
-        return np.array([self.gain / (value if value > 0 else light.full_scale) for value in light.background])
+        return np.array(
+            [self.gain / (value if value > 0 else light.full_scale) for value in light.background]
+        )
 
     def encode(self, pixels: Array, light: Light) -> Array:
         """Turn (rows, columns, channels) of a plane with this `light` into (channels, rows, columns) codes."""

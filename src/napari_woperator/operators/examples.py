@@ -1,8 +1,9 @@
 """Checking the user's images and labels, and cutting them into the patches that learners read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,10 +17,10 @@ from napari_woperator.base.images import (
     as_stack,
     in_memory,
 )
-from napari_woperator.base.masks import unify_masks
+from napari_woperator.base.masks import check_fit, unify_masks
 from napari_woperator.base.threads import thread_map
-from napari_woperator.base.tiles import Region, tiles, whole
-from napari_woperator.operators.cache import PlaneCache
+from napari_woperator.base.tiles import Region, relative, tiles, whole
+from napari_woperator.operators.cache import PlaneCache, Value
 from napari_woperator.operators.lighting import Light
 from napari_woperator.operators.source import Source, is_grey, sources_of, with_channels
 
@@ -27,6 +28,7 @@ MAX_CLASSES = 32
 UNLABELLED = 255
 
 _PATCH_SIDE = 1024
+_STROKE_PATCH_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,19 @@ class Patch:
     counts: Array
     """How many pixels each class has."""
     sparse: bool
+
+    def remembered(self, name: Hashable, given: Hashable, compute: Callable[[], Value]) -> Value:
+        """Return a value that is kept until these strokes, or what else it is `given`, change."""
+        if not self.sparse:
+            return compute()
+        rows, columns = self.region
+        cell = rows.start // _STROKE_PATCH_SIDE, columns.start // _STROKE_PATCH_SIDE
+        # One slot for each cell of the grid keeps memory flat however long the user paints.
+        slot: list[Any] = self.source.remember((name, cell), lambda: [None])
+        state, kept = (given, self.region, self.classes.tobytes()), slot[0]
+        if kept is None or kept[0] != state:
+            kept = slot[0] = state, compute()
+        return cast(Value, kept[1])
 
 
 @dataclass(frozen=True)
@@ -81,13 +96,13 @@ def gather_examples(
     ]
     dense = [number for number, strokes in enumerate(sparse) if not strokes]
     complete = [in_memory(masks[n], "Training on a complete mask", pixels=masks[n].size // 4) for n in dense]
-    for number, mask in zip(dense, unify_masks(complete, **mask_options) if dense else [], strict=True):
+    unified = unify_masks(complete, names=[names[n] for n in dense], **mask_options) if dense else []
+    for number, mask in zip(dense, unified, strict=True):
         masks[number] = mask
 
     pieces = []
     for image, stack, mask, strokes, name in zip(images, stacks, masks, sparse, names, strict=True):
-        if mask.shape != stack.shape[:-1]:
-            raise _size_error(name, stack.shape[:-1], mask.shape)
+        check_fit(stack.shape[:-1], mask.shape, name, "its mask")
         for index, source in sources_of(image, stack, cache):
             pieces += [(source, *piece, strokes) for piece in _labelled_parts(mask[index], strokes)]
     found = [_distinct(part) for _, _, part, _ in pieces]
@@ -109,28 +124,39 @@ def _stack_for(image: AnyArray, mask: AnyArray, name: str, channel_axis: Channel
         for axis in reversed(range(array.ndim)):
             if array.shape[:axis] + array.shape[axis + 1 :] in shapes and array.shape[axis] <= MAX_CHANNELS:
                 return as_stack(array, axis)
-    raise _size_error(name, stack.shape[:-1], shapes[-1])
-
-
-def _size_error(name: str, image: tuple[int, ...], mask: tuple[int, ...]) -> InputError:
-    hint = " They fit only the other way round: one of them is rotated." if image == mask[::-1] else ""
-    image_size, mask_size = ("×".join(map(str, shape)) for shape in (image, mask))
-    return InputError(f"{name} is {image_size} pixels (rows×columns), but its labels are {mask_size}.{hint}")
+    check_fit(stack.shape[:-1], shapes[-1], name, "its mask")
+    return stack
 
 
 def _labelled_parts(mask: AnyArray, sparse: bool) -> Iterator[tuple[Region, Array]]:
-    for tile in tiles(whole(mask.shape), _PATCH_SIDE, _PATCH_SIDE):
+    if not sparse:
+        yield from ((tile, mask[tile]) for tile in tiles(whole(mask.shape), _PATCH_SIDE, _PATCH_SIDE))
+        return
+    for tile in _grid(whole(mask.shape), _PATCH_SIDE):
         part = np.asarray(mask[tile])
-        if not sparse:
-            yield tile, part
-        elif len(rows := np.flatnonzero(part.any(axis=1))):
-            part = part[rows[0] : rows[-1] + 1]
-            columns = np.flatnonzero(part.any(axis=0))
-            down, across = (
-                slice(span.start + int(painted[0]), span.start + int(painted[-1]) + 1)
-                for span, painted in zip(tile, (rows, columns), strict=True)
-            )
-            yield (down, across), part[:, columns[0] : columns[-1] + 1].copy()
+        for cell in _grid(tile, _STROKE_PATCH_SIDE) if part.any() else ():
+            if box := _painted_box(part[relative(cell, tile)], cell):
+                yield box, part[relative(box, tile)].copy()
+
+
+def _grid(region: Region, side: int) -> Iterator[Region]:
+    rows, columns = (
+        [slice(start, min(start + side, span.stop)) for start in range(span.start, span.stop, side)]
+        for span in region
+    )
+    return product(rows, columns)
+
+
+def _painted_box(strokes: Array, region: Region) -> Region | None:
+    rows = np.flatnonzero(strokes.any(axis=1))
+    if len(rows) == 0:
+        return None
+    columns = np.flatnonzero(strokes[rows[0] : rows[-1] + 1].any(axis=0))
+    down, across = (
+        slice(span.start + int(painted[0]), span.start + int(painted[-1]) + 1)
+        for span, painted in zip(region, (rows, columns), strict=True)
+    )
+    return down, across
 
 
 def _distinct(labels: Array) -> Array:
@@ -149,7 +175,9 @@ def _class_values(found: Sequence[Array], sparse: Sequence[bool], any_strokes: b
         state = "Only one class is labelled" if present else "Nothing is labelled"
         if any_strokes:
             raise InputError(f"{state}. Paint some background with label 1 and some cells with label 2.")
-        raise InputError(f"{state}. Paint the cells in the mask with a value above 0, and leave the background 0.")
+        raise InputError(
+            f"{state}. Paint the cells in the mask with a value above 0, and leave the background 0."
+        )
     if len(present | {0}) > MAX_CLASSES:
         raise InputError(f"The labels hold {len(present | {0})} classes; the limit is {MAX_CLASSES}.")
     return tuple(sorted(present | {0}))

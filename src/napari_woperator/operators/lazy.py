@@ -31,7 +31,9 @@ class LazyResult:
         import dask.array as da
 
         chunks = (*[1] * len(self.leading), BLOCK_SIDE, BLOCK_SIDE, -1)[: self.ndim]
-        return da.from_array(self, chunks, name=False, fancy=False, meta=np.empty((0,) * self.ndim, self.dtype))
+        return da.from_array(
+            self, chunks, name=False, fancy=False, meta=np.empty((0,) * self.ndim, self.dtype)
+        )
 
     def __getitem__(self, key: tuple[slice | int, ...]) -> Array:
         key = (*key, *[slice(None)] * (self.ndim - len(key)))

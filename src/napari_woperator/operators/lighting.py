@@ -53,7 +53,9 @@ def finite_sample(plane: AnyArray) -> Array:
 
 def as_kernel_input(pixels: Array) -> Array:
     """Return read-only contiguous uint8 or float32, so that a kernel is compiled for two types only."""
-    view = np.ascontiguousarray(pixels, np.uint8 if pixels.dtype in (np.uint8, np.bool_) else np.float32).view()
+    view = np.ascontiguousarray(
+        pixels, np.uint8 if pixels.dtype in (np.uint8, np.bool_) else np.float32
+    ).view()
     view.flags.writeable = False
     return view
 

@@ -9,7 +9,6 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
 from napari_woperator.base.progress import Progress
 from napari_woperator.base.tiles import Region
-from napari_woperator.operators.cache import Remember
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import Examples
 
@@ -39,7 +38,7 @@ class Model(ABC):
         """Return all that was learned."""
 
     @abstractmethod
-    def scores(self, codes: Array, region: Region, progress: Progress, remember: Remember) -> Array:
+    def scores(self, codes: Array, region: Region, progress: Progress) -> Array:
         """Return uint8 (classes, rows, columns) for a region of (channels, rows, columns) codes.
 
         The first of the highest scores names the class. `codes` ends a margin from the region or at the

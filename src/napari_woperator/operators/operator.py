@@ -131,10 +131,16 @@ class Operator:
             for (old, name), value in zip(self.class_names.items(), new, strict=True)
         ]
         try:
-            header = Header(**{**dict(self._header), "values": new, "names": names})
+            return Operator(Header(**{**dict(self._header), "values": new, "names": names}), self._model)
         except ValidationError:
-            raise InputError("Each class needs a whole number of its own, and the background keeps 0.") from None
-        return Operator(header, self._model)
+            raise InputError(
+                "Each class needs a whole number of its own, and the background keeps 0."
+            ) from None
+
+    def renamed(self, names: Mapping[int, str]) -> "Operator":
+        """Return the operator with new names for the class values that `names` lists."""
+        new = tuple(str(names.get(value, name)) for value, name in self.class_names.items())
+        return Operator(self._header.model_copy(update={"names": new}), self._model)
 
     def save(self, path: PathLike) -> None:
         """Write a ``.wop`` file, atomically."""

@@ -40,10 +40,10 @@ class Source:
                 self._light = self.remember("light", lambda: measure_light(self.plane))
             return self._light
 
-    def codes(self, encoding: Encoding, region: Region) -> tuple[Array, Remember]:
-        """Return the (channels, rows, columns) codes of a region, and a memory for what derives from them."""
-        remember = within(self.remember, encoding, *((span.start, span.stop) for span in region))
-        return remember("codes", lambda: encoding.encode(np.asarray(self.plane[region]), self.light)), remember
+    def codes(self, encoding: Encoding, region: Region) -> Array:
+        """Return the (channels, rows, columns) codes of a region."""
+        key = encoding, *((span.start, span.stop) for span in region)
+        return self.remember(key, lambda: encoding.encode(np.asarray(self.plane[region]), self.light))
 
 
 def sources_of(

@@ -59,21 +59,34 @@ def train(
     model_type = learner_named(learner)
     chosen = model_type.Settings.parse(**settings)
     checked_pixel_size(pixel_size)
-    images, labels = (list(given) if isinstance(given, list | tuple) else [given] for given in (images, labels))
+    images, labels = (
+        list(given) if isinstance(given, list | tuple) else [given] for given in (images, labels)
+    )
     if not images:
         raise InputError("There are no images to train on.")
     strokes = [bool(sparse)] * len(images) if np.ndim(sparse) == 0 else list(np.array(sparse, bool))
     names = list(sources or (f"Image {number + 1}" for number in range(len(images))))
     for what, given in (("label arrays", labels), ("values of sparse", strokes), ("sources", names)):
         if len(given) != len(images):
-            raise InputError(f"There are {len(images)} images but {len(given)} {what}; give one for each image.")
+            raise InputError(
+                f"There are {len(images)} images but {len(given)} {what}; give one for each image."
+            )
 
     progress(0)
     examples = gather_examples(
-        images, labels, strokes, names, channel_axis=channel_axis, cache=cache, classes=classes, background=background
+        images,
+        labels,
+        strokes,
+        names,
+        channel_axis=channel_axis,
+        cache=cache,
+        classes=classes,
+        background=background,
     )
     model, encoding = model_type.fit(examples, chosen, progress)
-    stains = thread_map(lambda source: source.remember("stain", partial(measure_stain, source)), examples.sources)
+    stains = thread_map(
+        lambda source: source.remember("stain", partial(measure_stain, source)), examples.sources
+    )
     header = Header(
         learner=learner,
         settings=chosen.model_dump(mode="json"),

@@ -10,7 +10,6 @@ from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
 from napari_woperator.base.progress import Progress, portion, silent
 from napari_woperator.base.tiles import Region, grown, relative, shape_of, tiles, whole
-from napari_woperator.operators.cache import forget
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.model import Model
 from napari_woperator.operators.resampling import resampled
@@ -44,7 +43,7 @@ class PlaneView:
         total = 0.0
         for block in tiles(whole(self.source.shape), BLOCK_SIDE, BLOCK_SIDE):
             outer = grown(block, self.model.margin, self.source.shape)
-            total += self.model.seen(self.source.codes(self.encoding, outer)[0], relative(block, outer))
+            total += self.model.seen(self.source.codes(self.encoding, outer), relative(block, outer))
         return total
 
     def _assemble(
@@ -68,7 +67,9 @@ class PlaneView:
         return result
 
     def _checked(self, region: Region | None) -> Region:
-        spans = [range(length)[span] for span, length in zip(region or np.s_[:, :], self.source.shape, strict=True)]
+        spans = [
+            range(length)[span] for span, length in zip(region or np.s_[:, :], self.source.shape, strict=True)
+        ]
         if any(span.step != 1 for span in spans):
             raise InputError("A region takes every row and column between its bounds.")
         rows, columns = (slice(span.start, span.start + len(span)) for span in spans)
@@ -82,14 +83,14 @@ class PlaneView:
             return scores
         if self.zoom == 1:
             outer = grown(block, self.model.margin, shape)
-            codes, remember = self.source.codes(self.encoding, outer)
-            return self.model.scores(codes, relative(block, outer), progress, remember)
+            codes = self.source.codes(self.encoding, outer)
+            return self.model.scores(codes, relative(block, outer), progress)
         zoomed = max(round(shape[0] * self.zoom), 1), max(round(shape[1] * self.zoom), 1)
 
         def zoomed_scores(region: Region) -> Array:
             outer = grown(region, self.model.margin, zoomed)
-            codes = resampled(lambda part: self.source.codes(self.encoding, part)[0], shape, self.zoom, outer)
-            return self.model.scores(codes, relative(region, outer), progress, forget)
+            codes = resampled(lambda part: self.source.codes(self.encoding, part), shape, self.zoom, outer)
+            return self.model.scores(codes, relative(region, outer), progress)
 
         return resampled(zoomed_scores, zoomed, 1 / self.zoom, block)
 

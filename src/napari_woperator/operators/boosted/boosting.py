@@ -1,6 +1,8 @@
 """Fitting tables to a sample of pixels by gradient boosting."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -8,12 +10,12 @@ from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import float_kernel, kernel
 from napari_woperator.base.progress import Progress
 from napari_woperator.base.threads import bands, thread_map
-from napari_woperator.operators.boosted.knobs import K
-from napari_woperator.operators.boosted.tables import DEPTH, UNITS_PER_NAT
+from napari_woperator.operators.boosted.tables import DEPTH, MAX_ENTRY, UNITS_PER_NAT
 
 _BINS = 32
 _LEAVES = 1 << DEPTH
 _FIXED_POINT = 1 << 28
+_MAX_STEP = 3.0
 _DECAY = np.exp(-np.arange(1024) / UNITS_PER_NAT).astype(np.float32)
 _at = np.uint64
 
@@ -27,6 +29,16 @@ class Sample:
     classes: Array
     weights: Array
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the pixels of all parts."""
+        columns = zip(*((part.values, part.classes, part.weights) for part in parts), strict=True)
+        return cls(*(np.concatenate(column, axis=-1) for column in columns))
+
+    def weighted(self, weights: Array, mean: float) -> Self:
+        """Return the same pixels with weights in these proportions and of this mean."""
+        return replace(self, weights=(weights * (mean / weights.mean())).astype(np.float32))
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -39,6 +51,9 @@ class Effort:
     """How many planes each table chooses from."""
     rate: float
     ridge: float
+    """How strongly an entry is held to that of the same table with one bit fewer."""
+    doubt: float
+    """How readily a pixel that disagrees with the rest of its class is taken for a slip of the brush."""
     together: int
     """How many tables are fitted at once, to the same errors. Fixed, so that threads change nothing."""
 
@@ -58,24 +73,43 @@ def boost(
     order = np.argsort(rng.exponential(size=(effort.tables, len(odds))) / odds, axis=1)
     candidates = np.ascontiguousarray(order[:, : effort.candidates])
     chances = rng.random((effort.tables, 2 + candidates.shape[1] + DEPTH))
-    weights = (sample.weights / sample.weights.mean()).astype(np.float32)
+
+    sizes = np.maximum(np.bincount(sample.classes, minlength=classes), 1)
+    doubts = np.zeros(classes, np.float32)
 
     def fit(table: int) -> None:
-        rows, boosts = _draw(needs, trusted, effort.pixels, chances[table, 0])
-        gradients, ridge = _gradients(shares, sample.classes, rows, boosts, chances[table, 1], effort.ridge)
+        rows, boosts = draw_by_odds(needs, effort.pixels, chances[table, 0])
+        boosts *= trusted[rows]
+        gradients, ridge = _gradients(
+            shares, sample.classes, rows, boosts, chances[table, 1], float(effort.ridge)
+        )
         bins, edges = _binned(sample.values, candidates[table], rows, chances[table, 2:])
         leaves = np.zeros(len(rows), np.uint8)
         for bit in range(DEPTH):
             best, cut = _split(bins, gradients, leaves, bit, ridge, chances[table, -1 - bit])
             features[table, bit], thresholds[table, bit] = candidates[table, best], edges[best, cut]
-        _fill(shares, sample.classes, rows, boosts, leaves, effort.rate, effort.ridge, entries[table], K['hier'], K['maxstep'])
+        _fill(shares, sample.classes, rows, boosts, leaves, effort.rate, float(effort.ridge), entries[table])
 
     def update(added: slice) -> None:
         tables = features[added], thresholds[added], entries[added]
-        thread_map(
-            lambda band: _update(sample.values, band.start, band.stop, *tables, sums, sample.classes, weights, shares, needs, trusted, K['doubt']),
+        learned = thread_map(
+            lambda band: _update(
+                sample.values,
+                band.start,
+                band.stop,
+                *tables,
+                sums,
+                sample.classes,
+                sample.weights,
+                shares,
+                needs,
+                trusted,
+                doubts,
+            ),
             bands(count, 1 << 15),
         )
+        # Doubt grows only as a class is learned, or a rare one would be given up at the start.
+        doubts[:] = effort.doubt * sum(learned) / sizes
 
     added = slice(0, 0)
     for first in range(0, effort.tables, effort.together):
@@ -89,15 +123,23 @@ def boost(
 @kernel
 def _update(
     values: Array, start: int, stop: int, features: Array, thresholds: Array, entries: Array,
-    sums: Array, classes: Array, weights: Array, shares: Array, needs: Array, trusted: Array, doubt: float,
-) -> None:  # fmt: skip
-    """Add new tables to the sums, and work out each pixel's probabilities and how much it needs attention."""
+    sums: Array, classes: Array, weights: Array, shares: Array, needs: Array, trusted: Array, doubts: Array,
+) -> Array:  # fmt: skip
+    """Add new tables to the sums, and work out each pixel's probabilities and how much it needs attention.
+
+    Return, for each class, the sum of the probabilities that its pixels give it.
+    """
     leaves = np.empty(stop - start, np.uint8)
     count = sums.shape[1]
+    learned = np.zeros(count)
     for table in range(len(features)):
         leaves[:] = 0
         for bit in range(DEPTH):
-            row, threshold, flag = values[features[table, bit], start:stop], thresholds[table, bit], np.uint8(1 << bit)
+            row, threshold, flag = (
+                values[features[table, bit], start:stop],
+                thresholds[table, bit],
+                np.uint8(1 << bit),
+            )
             for pixel in range(len(leaves)):
                 leaves[pixel] |= flag if row[pixel] > threshold else np.uint8(0)
         for pixel in range(len(leaves)):
@@ -114,8 +156,10 @@ def _update(
         for label in range(count):
             shares[pixel, label] *= scale
         own = shares[pixel, classes[pixel]]
-        trusted[pixel] = weights[pixel] * own / (own + np.float32(doubt))
+        trusted[pixel] = weights[pixel] * own / (own + doubts[classes[pixel]])
+        learned[classes[pixel]] += own
         needs[pixel] = trusted[pixel] * np.sqrt(np.float32(1.0001) - own)
+    return learned
 
 
 @float_kernel
@@ -127,21 +171,21 @@ def _total(numbers: Array) -> float:
 
 
 @kernel
-def _draw(needs: Array, weights: Array, count: int, phase: float) -> tuple[Array, Array]:
-    """Draw pixels in proportion to their need, and return them with weights that undo that bias."""
-    spacing = _total(needs) / count
+def draw_by_odds(odds: Array, count: int, phase: float) -> tuple[Array, Array]:
+    """Draw up to about `count` evenly spread positions by their odds, with weights that undo that bias."""
+    spacing = _total(odds) / count
     rows = np.empty(count + 2, np.uint32)
-    boosts = np.empty(count + 2, np.float32)
     position, drawn = phase * spacing, 0
-    for pixel in range(len(needs)):
-        position += min(needs[pixel], spacing)
+    for pixel in range(len(odds)):
+        position += min(odds[pixel], spacing)
         rows[drawn] = pixel
-        hit = position >= spacing and drawn <= count
+        hit = (position >= spacing) & (drawn <= count) & (odds[pixel] > 0)
         position -= spacing * hit
         drawn += hit
+    weights = np.empty(drawn, np.float32)
     for slot in range(drawn):
-        boosts[slot] = weights[rows[slot]] * max(spacing / needs[rows[slot]], 1.0)
-    return rows[:drawn], boosts[:drawn]
+        weights[slot] = max(spacing / odds[rows[slot]], 1.0)
+    return rows[:drawn], weights
 
 
 @kernel
@@ -188,7 +232,9 @@ def _binned(values: Array, candidates: Array, rows: Array, phases: Array) -> tup
 
 
 @float_kernel
-def _split(bins: Array, gradients: Array, leaves: Array, bit: int, ridge: float, chance: float) -> tuple[int, int]:
+def _split(
+    bins: Array, gradients: Array, leaves: Array, bit: int, ridge: float, chance: float
+) -> tuple[int, int]:
     """Find the one cut that does most good over all leaves, and add its bit to `leaves`."""
     width = 1 << bit
     histogram = np.empty(_BINS * width, np.int64)
@@ -225,9 +271,16 @@ def _split(bins: Array, gradients: Array, leaves: Array, bit: int, ridge: float,
 
 @kernel
 def _fill(
-    shares: Array, classes: Array, rows: Array, boosts: Array, leaves: Array, rate: float, ridge: float, entries: Array, hier: float, maxstep: float
+    shares: Array,
+    classes: Array,
+    rows: Array,
+    boosts: Array,
+    leaves: Array,
+    rate: float,
+    ridge: float,
+    entries: Array,
 ) -> None:
-    """Set each entry to a damped Newton step."""
+    """Set each entry to a Newton step, shrunk towards the steps of the same table with fewer bits."""
     count = shares.shape[1]
     gradient, curvature = np.zeros((_LEAVES, count)), np.zeros((_LEAVES, count))
     for slot in range(len(rows)):
@@ -239,16 +292,16 @@ def _fill(
     for label in range(count):
         for bits in range(DEPTH + 1):
             width = 1 << bits
+            # Backwards, so that a node's parent is still in place when it is read.
             for node in range(width - 1, -1, -1):
-                parent = hier * steps[node % max(width // 2, 1), label]
-                g = h = 0.0
+                pull, stiffness = ridge * steps[node % max(width // 2, 1), label], ridge
                 for leaf in range(node, _LEAVES, width):
-                    g += gradient[leaf, label]
-                    h += curvature[leaf, label]
-                steps[node, label] = min(max((g + ridge * parent) / (h + ridge), -maxstep), maxstep)
+                    pull += gradient[leaf, label]
+                    stiffness += curvature[leaf, label]
+                steps[node, label] = min(max(pull / stiffness, -_MAX_STEP), _MAX_STEP)
     for leaf in range(_LEAVES):
         least = 0.0
         for label in range(count):
             least = min(least, steps[leaf, label])
         for label in range(count):
-            entries[leaf, label] = min((steps[leaf, label] - least) * rate * UNITS_PER_NAT + 0.5, 255.0)
+            entries[leaf, label] = min((steps[leaf, label] - least) * rate * UNITS_PER_NAT + 0.5, MAX_ENTRY)

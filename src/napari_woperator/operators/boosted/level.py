@@ -1,6 +1,5 @@
 """One level: planes of the image and of the last level's scores, and the tables that read them."""
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 from napari_woperator.base.archive import Arrays
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
-from napari_woperator.base.tiles import Region, shape_of
+from napari_woperator.base.tiles import Region
 from napari_woperator.operators.boosted import tables
-from napari_woperator.operators.boosted.program import Planes, Program
+from napari_woperator.operators.boosted.program import Program
+from napari_woperator.operators.boosted.vectors import whole_vectors
 from napari_woperator.operators.model import stored
-from napari_woperator.operators.boosted.knobs import K
 
 
 class Level:
@@ -25,13 +24,18 @@ class Level:
         self.thresholds = thresholds
         self.entries = entries
         """(tables, 2**DEPTH, classes): what each table adds to each class's log-odds."""
-        self._words = tables.packed(entries)
+        self._by_class = np.ascontiguousarray(entries.transpose(2, 0, 1))
 
     @classmethod
     def without_tables(cls, program: Program) -> Self:
         """Return the level whose scores are the program's wanted planes."""
         bits = np.empty((0, tables.DEPTH), np.int32)
-        return cls(program, bits, bits.astype(np.uint8), np.empty((0, 1 << tables.DEPTH, len(program.wanted)), np.uint8))
+        return cls(
+            program,
+            bits,
+            bits.astype(np.uint8),
+            np.empty((0, 1 << tables.DEPTH, len(program.wanted)), np.uint8),
+        )
 
     def pruned(self) -> "Level":
         """Return the level without the planes that no table reads."""
@@ -40,16 +44,20 @@ class Level:
 
     def scores(self, layers: list[Array], region: Region) -> Array:
         """Return (classes, rows, columns) on a region of the channels and the last level's scores."""
-        return self.read(self.program.run(layers, region))
-
-    def read(self, planes: Planes) -> Array:
-        """Return the scores from planes that are already there."""
-        classes = self.entries.shape[2]
+        planes, classes = self.program.run(layers, region), self.entries.shape[2]
         if len(self.entries) == 0:
             return np.stack([planes[label] for label in range(classes)])
-        scores = np.empty((classes, *planes.shape), np.uint8)
-        tables.add_tables(planes.memory, planes.starts[self.features], self.thresholds, self._words, planes.stride, scores, int(64*K["settled"]))
-        return scores
+        rows, columns = planes.shape
+        scores = np.empty((classes, rows, whole_vectors(columns)), np.uint8)
+        tables.add_tables(
+            planes.memory,
+            planes.starts[self.features],
+            self.thresholds,
+            self._by_class,
+            planes.stride,
+            scores,
+        )
+        return scores[..., :columns]
 
     def to_arrays(self, number: int) -> Arrays:
         """Return the arrays of the level with this number."""
@@ -71,9 +79,16 @@ class Level:
         )
         features = stored(arrays, f"features-{number}", np.int32, None, tables.DEPTH)
         count = len(features)
-        if count % tables.GROUP or count > tables.MAX_TABLES or (count == 0 and len(program.wanted) != classes):
+        if (
+            count % tables.GROUP
+            or count > tables.MAX_TABLES
+            or (count == 0 and len(program.wanted) != classes)
+        ):
             raise InputError("one of its levels has a wrong number of tables")
         if np.any((features < 0) | (features >= len(program.wanted))):
             raise InputError("one of its indices points outside its planes")
         thresholds = stored(arrays, f"thresholds-{number}", np.uint8, count, tables.DEPTH)
-        return cls(program, features, thresholds, stored(arrays, f"entries-{number}", np.uint8, count, 1 << tables.DEPTH, classes))
+        entries = stored(arrays, f"entries-{number}", np.uint8, count, 1 << tables.DEPTH, classes)
+        if entries.max(initial=0) > tables.MAX_ENTRY:
+            raise InputError(f"one of its table entries is above {tables.MAX_ENTRY}")
+        return cls(program, features, thresholds, entries)

@@ -14,13 +14,11 @@ from napari_woperator.operators.boosted.learning import learn
 from napari_woperator.operators.boosted.level import Level
 from napari_woperator.operators.boosted.settings import BoostedSettings
 from napari_woperator.operators.boosted.tables import SCORES_PER_NAT
-from napari_woperator.operators.cache import Remember
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import Examples
 from napari_woperator.operators.model import Model
 
 MAX_LEVELS = 8
-MAX_MARGIN = 1024
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 832
 
@@ -41,7 +39,7 @@ class BoostedModel(Model):
         levels, encoding = learn(examples, settings, progress)
         return cls(levels), encoding
 
-    def scores(self, codes: Array, region: Region, progress: Progress, remember: Remember) -> Array:
+    def scores(self, codes: Array, region: Region, progress: Progress) -> Array:
         """Run each level on as much as the later ones need."""
         scores = np.empty((0, *codes.shape[1:]), np.uint8)
         margin = self.margin
@@ -54,7 +52,9 @@ class BoostedModel(Model):
     def to_arrays(self) -> Arrays:
         """Return every level's steps and tables."""
         return {
-            name: array for number, level in enumerate(self.levels) for name, array in level.to_arrays(number).items()
+            name: array
+            for number, level in enumerate(self.levels)
+            for name, array in level.to_arrays(number).items()
         }
 
     @classmethod
@@ -63,10 +63,7 @@ class BoostedModel(Model):
         count = sum(name.startswith("steps-") for name in arrays)
         if not 1 <= count <= MAX_LEVELS:
             raise InputError(f"it has {count} levels, and an operator has 1 to {MAX_LEVELS}")
-        model = cls([Level.from_arrays(arrays, number, channels, classes) for number in range(count)])
-        if model.margin > MAX_MARGIN:
-            raise InputError(f"its window reaches further than the limit of {MAX_MARGIN} pixels")
-        return model
+        return cls([Level.from_arrays(arrays, number, channels, classes) for number in range(count)])
 
 
 def _run_level(level: Level, layers: list[Array], region: Region, progress: Progress) -> Array:

@@ -4,10 +4,14 @@ A step is a row (operation, first source, second source, p, q, r). Past the edge
 repeats the nearest pixel of its source.
 """
 
+from typing import Any
+
 import numpy as np
 
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
+from napari_woperator.operators.boosted import vectors as v
+from napari_woperator.operators.boosted.vectors import LANES
 
 BLUR = 0
 """Weights (1, 2, 1) / 4 down and then across, on taps p pixels apart."""
@@ -22,77 +26,55 @@ MIX = 5
 """(p * first + q * second) // 16 + r, clipped."""
 GAP = 6
 """p * |first - second|, clipped."""
-LESSER = 7
-"""The lesser of the two sources."""
 
-MAX_TAP = 64
-MAX_WEIGHT = 64
-ALIGNMENT = 64
-"""Rows are padded to a multiple of this, so that loops run on whole vectors."""
-
-# Unsigned positions spare numba its check for negative indices, which would stop vectorisation.
-_at = np.uint64
+MAX_TAP = LANES
+"""The greatest p or q. It also keeps a mix within 16 bits."""
 
 
 @kernel
-def _three_taps(operation: int, memory: Array, out: int, first: int, second: int, third: int, count: int) -> None:
-    o, a, b, c = _at(out), _at(first), _at(second), _at(third)
-    if operation == BLUR:
-        for x in range(_at(count)):
-            memory[o + x] = np.uint16(memory[a + x] + 2 * np.uint16(memory[b + x]) + memory[c + x] + 2) >> 2
-    elif operation == ERODE:
-        for x in range(_at(count)):
-            memory[o + x] = min(memory[a + x], memory[b + x], memory[c + x])
-    else:
-        for x in range(_at(count)):
-            memory[o + x] = max(memory[a + x], memory[b + x], memory[c + x])
+def _three_taps(operation: int, first: Any, centre: Any, last: Any) -> Any:
+    if operation == ERODE:
+        return v.lesser(v.lesser(first, last), centre)
+    if operation == DILATE:
+        return v.greater(v.greater(first, last), centre)
+    # Rounding one mean down and the other up gives the exact result from byte averages.
+    outer = v.narrow(v.shift_down(v.add(v.add(v.wide(first), v.wide(last)), 1), 1))
+    outer = v.subtract(outer, v.both(v.differing(first, last), 1))
+    return v.narrow(v.shift_down(v.add(v.add(v.wide(outer), v.wide(centre)), 1), 1))
 
 
 @kernel
-def _diffuse(
-    memory: Array, out: int, source: int, guide: int, before: int, after: int, stiffness: int, count: int
-) -> None:
-    o, a, b, c = _at(out), _at(source + before), _at(source), _at(source + after)
-    ga, gb, gc = _at(guide + before), _at(guide), _at(guide + after)
-    r, zero = np.int16(stiffness), np.int16(0)
-    for x in range(_at(count)):
-        centre, here = np.int16(memory[b + x]), memory[gb + x]
-        first = np.uint8(max(memory[ga + x], here) - min(memory[ga + x], here))
-        second = np.uint8(max(memory[gc + x], here) - min(memory[gc + x], here))
-        first_pull = np.int16(max(np.int16(84 - r * first), zero) * (memory[a + x] - centre)) >> 1
-        second_pull = np.int16(max(np.int16(84 - r * second), zero) * (memory[c + x] - centre)) >> 1
-        memory[o + x] = centre + (np.int16(first_pull + second_pull + 64) >> 7)
+def _gap(first: Any, second: Any) -> Any:
+    return v.wide(v.subtract(v.greater(first, second), v.lesser(first, second)))
+
+
+@kernel
+def _diffused(memory: Array, source: int, guide: int, before: int, after: int, stiffness: int) -> Any:
+    centre, here = v.wide(v.load(memory, source)), v.load(memory, guide)
+    pull = v.add(v.zeros(), 64)
+    for tap in (before, after):
+        weight = v.greater(v.add(v.multiply(_gap(v.load(memory, guide + tap), here), -stiffness), 84), 0)
+        pull = v.add(
+            pull,
+            v.shift_down(v.multiply(weight, v.subtract(v.wide(v.load(memory, source + tap)), centre)), 1),
+        )
+    return v.narrow(v.add(centre, v.shift_down(pull, 7)))
 
 
 @kernel
 def _extend(memory: Array, row: int, width: int) -> None:
-    left, right = memory[_at(row)], memory[_at(row + width - 1)]
-    for x in range(_at(MAX_TAP)):
-        memory[_at(row - MAX_TAP) + x] = left
-    for x in range(_at(MAX_TAP)):
-        memory[_at(row + width) + x] = right
-
-
-@kernel
-def _pointwise(step: Array, memory: Array, out: int, first: int, second: int, count: int) -> None:
-    o, a, b = _at(out), _at(first), _at(second)
-    p, q, r = np.int16(step[3]), np.int16(step[4]), np.int16(step[5])
-    if step[0] == MIX:
-        for x in range(_at(count)):
-            total = np.int16((np.int16(p * memory[a + x] + q * memory[b + x]) >> 4) + r)
-            memory[o + x] = min(max(total, np.int16(0)), np.int16(255))
-    elif step[0] == GAP:
-        for x in range(_at(count)):
-            gap = np.uint8(max(memory[a + x], memory[b + x]) - min(memory[a + x], memory[b + x]))
-            memory[o + x] = min(np.int16(gap * p), np.int16(255))
-    else:
-        for x in range(_at(count)):
-            memory[o + x] = min(memory[a + x], memory[b + x])
+    v.store(memory, row - LANES, memory[np.uint64(row)])
+    v.store(memory, row + width, memory[np.uint64(row + width - 1)])
 
 
 @kernel
 def run_steps(
-    steps: Array, starts: Array, needed: Array, memory: Array, shape: tuple[int, int, int], rows: tuple[int, int]
+    steps: Array,
+    starts: Array,
+    needed: Array,
+    memory: Array,
+    shape: tuple[int, int, int],
+    rows: tuple[int, int],
 ) -> None:
     """Compute planes in `memory`, which ends with two spare rows. `shape` is (height, width, stride).
 
@@ -101,37 +83,52 @@ def run_steps(
     height, width, stride = shape
     inputs = len(starts) - len(steps)
     line = len(memory) - 2 * (stride + 2 * MAX_TAP) + MAX_TAP
-    other_line = line + stride + 2 * MAX_TAP
+    guide_line = line + stride + 2 * MAX_TAP
     for index in range(len(steps)):
-        step, plane = steps[index], inputs + index
-        operation, p, q = np.int64(step[0]), np.int64(step[3]), np.int64(step[4])
-        out, source = starts[plane], starts[step[1]]
+        plane, operation = inputs + index, np.int64(steps[index, 0])
+        out, source, other = starts[plane], starts[steps[index, 1]], starts[steps[index, 2]]
+        p, q, r = np.int64(steps[index, 3]), np.int64(steps[index, 4]), np.int64(steps[index, 5])
         top, bottom = max(rows[0] - needed[plane], 0), min(rows[1] + needed[plane], height)
         if operation >= MIX:
-            skip = top * stride
-            _pointwise(step, memory, out + skip, source + skip, starts[step[2]] + skip, (bottom - top) * stride)
+            for at in range(top * stride, bottom * stride, LANES):
+                first, second = v.load(memory, source + at), v.load(memory, other + at)
+                if operation == GAP:
+                    result = v.multiply(_gap(first, second), p)
+                else:
+                    result = v.add(v.multiply(v.wide(first), p), v.multiply(v.wide(second), q))
+                    result = v.add(v.shift_down(result, 4), r)
+                v.store(memory, out + at, v.narrow(v.lesser(v.greater(result, 0), 255)))
             continue
         for y in range(top, bottom):
-            row, target = source + y * stride, out + y * stride
-            above = source + min(max(y - p, 0), height - 1) * stride
-            below = source + min(max(y + p, 0), height - 1) * stride
-            if operation == SHIFT:
-                _three_taps(ERODE, memory, line, below, below, below, stride)
+            row, guide, target = source + y * stride, other + y * stride, out + y * stride
+            up = (min(max(y - p, 0), height - 1) - y) * stride
+            down = (min(max(y + p, 0), height - 1) - y) * stride
+            if operation == DIFFUSE:
+                for x in range(0, stride, LANES):
+                    v.store(memory, line + x, _diffused(memory, row + x, guide + x, up, down, r))
+                    v.store(memory, guide_line + x, v.load(memory, guide + x))
                 _extend(memory, line, width)
-                _three_taps(ERODE, memory, target, line + q, line + q, line + q, stride)
-            elif operation == DIFFUSE:
-                guide, stiffness = starts[step[2]] + y * stride, np.int64(step[5])
-                _diffuse(memory, line, row, guide, above - row, below - row, stiffness, stride)
-                _three_taps(ERODE, memory, other_line, guide, guide, guide, stride)
-                _extend(memory, line, width)
-                _extend(memory, other_line, width)
-                _diffuse(memory, target, line, other_line, -p, p, stiffness, stride)
-            elif q == 1:
-                _three_taps(ERODE, memory, line, row, row, row, stride)
-                _extend(memory, line, width)
-                _three_taps(operation, memory, other_line, line - p, line, line + p, stride)
-                _three_taps(operation, memory, target, above, other_line, below, stride)
-            else:
-                _three_taps(operation, memory, line, above, row, below, stride)
-                _extend(memory, line, width)
-                _three_taps(operation, memory, target, line - p, line, line + p, stride)
+                _extend(memory, guide_line, width)
+                for x in range(0, stride, LANES):
+                    v.store(memory, target + x, _diffused(memory, line + x, guide_line + x, -p, p, r))
+                continue
+            cross = operation != SHIFT and q == 1
+            for x in range(0, stride, LANES):
+                result = v.load(memory, row + x + (down if operation == SHIFT else 0))
+                if operation != SHIFT and not cross:
+                    result = _three_taps(
+                        operation, v.load(memory, row + x + up), result, v.load(memory, row + x + down)
+                    )
+                v.store(memory, line + x, result)
+            _extend(memory, line, width)
+            for x in range(0, stride, LANES):
+                result = v.load(memory, line + x + (q if operation == SHIFT else 0))
+                if operation != SHIFT:
+                    result = _three_taps(
+                        operation, v.load(memory, line + x - p), result, v.load(memory, line + x + p)
+                    )
+                if cross:
+                    result = _three_taps(
+                        operation, v.load(memory, row + x + up), result, v.load(memory, row + x + down)
+                    )
+                v.store(memory, target + x, result)

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,8 +11,10 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
 from napari_woperator.base.tiles import Region, grown, relative, shape_of
 from napari_woperator.operators.boosted import planes
+from napari_woperator.operators.boosted.vectors import LANES, whole_vectors
 
 MAX_STEPS = 1024
+MAX_MARGIN = 128
 
 _workspace = threading.local()
 
@@ -25,11 +28,6 @@ class Planes:
     """Where each plane's first pixel of the region lies."""
     stride: int
     shape: tuple[int, int]
-
-    @property
-    def nbytes(self) -> int:
-        """The memory held."""
-        return self.memory.nbytes
 
     def __getitem__(self, plane: int) -> Array:
         rows, columns = self.shape
@@ -49,7 +47,7 @@ class Program:
         rows = steps.tolist()
         for plane in reversed(range(inputs, count)):
             operation, first, second, p, q, _ = rows[plane - inputs]
-            reach = 0 if operation >= planes.MIX else max(abs(p), abs(q))
+            reach = _reach(operation, p, q)
             for source in (first, second) if needed[plane] >= 0 else ():
                 needed[source] = max(needed[source], needed[plane] + reach)
                 last_use[source] = max(last_use[source], plane)
@@ -62,18 +60,26 @@ class Program:
         """Build from stored steps, refusing any that the kernel could not run within its memory."""
         operation, first, second, p, q, r = steps.astype(np.int64).T
         own = inputs + np.arange(len(steps))
-        filters = operation <= planes.DILATE
         if not (
-            len(steps) <= MAX_STEPS
-            and np.all((operation >= 0) & (operation <= planes.LESSER))
+            max(len(steps), len(wanted)) <= MAX_STEPS
+            and np.all((operation >= 0) & (operation <= planes.GAP))
             and np.all((first >= 0) & (first < own) & (second >= 0) & (second < own))
-            and np.all(np.maximum(abs(p), abs(q)) <= min(planes.MAX_TAP, planes.MAX_WEIGHT))
-            and np.all(abs(r) <= 4096)
-            and np.all((p[filters] > 0) & np.isin(q[filters], (0, 1)))
+            and np.all((np.maximum(abs(p), abs(q)) <= planes.MAX_TAP) & (abs(r) <= 4096))
             and np.all((wanted >= 0) & (wanted < inputs + len(steps)))
         ):
             raise InputError("one of its indices points outside its planes")
-        return cls(inputs, steps, wanted)
+        program = cls(inputs, steps, wanted)
+        if program.margin > MAX_MARGIN:
+            raise InputError(f"one of its levels reaches further than the limit of {MAX_MARGIN} pixels")
+        return program
+
+    @cached_property
+    def reaches(self) -> Array:
+        """How far each wanted plane looks from its pixel."""
+        reaches = [0] * self.inputs
+        for operation, first, second, p, q, _ in self.steps.tolist():
+            reaches.append(max(reaches[first], reaches[second]) + _reach(operation, p, q))
+        return np.asarray(np.array(reaches)[self.wanted])
 
     def only(self, outputs: Array) -> "Program":
         """Return the shortest program that gives these of the wanted planes."""
@@ -85,25 +91,33 @@ class Program:
         steps[:, 1:3] = numbers[steps[:, 1:3]]
         return Program(self.inputs, steps, numbers[wanted])
 
-    def run(self, layers: list[Array], region: Region, *, keep: bool = False) -> Planes:
+    def run(self, layers: list[Array], region: Region) -> Planes:
         """Compute the wanted planes on a region of the input `layers`.
 
-        Unless they are to be kept, they are valid until this thread's next call: fresh memory for each
-        tile would cost more than the steps do.
+        They are valid until this thread's next call: fresh memory for each tile would cost more than the
+        steps do.
         """
         outer = grown(region, self.margin, layers[0].shape)
         (height, width), (rows, columns) = shape_of(outer), relative(region, outer)
-        stride = -(-width // planes.ALIGNMENT) * planes.ALIGNMENT
+        stride = whole_vectors(width)
         # An odd number of cache lines keeps one pixel's planes from evicting each other.
-        size = (height * stride // planes.ALIGNMENT | 1) * planes.ALIGNMENT
+        size = (height * stride // LANES | 1) * LANES
         total = (int(self._slots.max()) + 1) * size + 2 * (stride + 2 * planes.MAX_TAP)
-        memory = _aligned(total) if keep else _reused(total)
+        memory = _reused(total)
         starts = self._slots * size
         for start, layer, needed in zip(starts, layers, self._needed, strict=False):
             if needed >= 0:
                 memory[start : start + height * stride].reshape(height, stride)[:, :width] = layer[outer]
-        planes.run_steps(self.steps, starts, self._needed, memory, (height, width, stride), (rows.start, rows.stop))
-        return Planes(memory, starts[self.wanted] + rows.start * stride + columns.start, stride, shape_of(region))
+        planes.run_steps(
+            self.steps, starts, self._needed, memory, (height, width, stride), (rows.start, rows.stop)
+        )
+        return Planes(
+            memory, starts[self.wanted] + rows.start * stride + columns.start, stride, shape_of(region)
+        )
+
+
+def _reach(operation: int, p: int, q: int) -> int:
+    return 0 if operation >= planes.MIX else max(abs(p), abs(q))
 
 
 def _assign_slots(inputs: int, last_use: list[int]) -> Array:
@@ -121,12 +135,8 @@ def _assign_slots(inputs: int, last_use: list[int]) -> Array:
     return np.array(slots)
 
 
-def _aligned(size: int) -> Array:
-    memory = np.empty(size + planes.ALIGNMENT, np.uint8)
-    return memory[-memory.ctypes.data % planes.ALIGNMENT :][:size]
-
-
 def _reused(size: int) -> Array:
     if len(getattr(_workspace, "memory", ())) < size:
-        _workspace.memory = _aligned(size)
+        memory = np.empty(size + LANES, np.uint8)
+        _workspace.memory = memory[-memory.ctypes.data % LANES :]
     return np.asarray(_workspace.memory[:size])

@@ -4,101 +4,69 @@ import numpy as np
 
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
+from napari_woperator.operators.boosted import vectors as v
+from napari_woperator.operators.boosted.vectors import LANES
 
 DEPTH = 6
 """A table is indexed by this many (plane > threshold) bits."""
 GROUP = 8
 """After each group of tables, pixels that are settled drop out."""
-MAX_TABLES = 256
-"""So that 8-bit entries add up within 16 bits."""
+MAX_TABLES, MAX_ENTRY = 256, 63
+"""So that entries add up within 16 bits."""
 UNITS_PER_NAT = 64
 SETTLED = 5 * UNITS_PER_NAT
 """The lead in log-odds at which a pixel is settled."""
 SCORES_PER_NAT = UNITS_PER_NAT // 2
 """A score is 128 plus a class's lead over the best other class, in these units."""
 
-_RUN = 64
-_LANES = 4
-_at = np.uint64
-
-
-def packed(entries: Array) -> Array:
-    """Turn uint8 (tables, 64, classes) into (words, tables * 64) with four classes in each 64-bit word."""
-    tables, size, classes = entries.shape
-    lanes = np.zeros((tables * size, -(-classes // _LANES) * _LANES), np.uint16)
-    lanes[:, :classes] = entries.reshape(-1, classes)
-    return np.ascontiguousarray(lanes.view(np.uint64).T)
-
 
 @kernel
-def add_tables(memory: Array, starts: Array, thresholds: Array, words: Array, stride: int, scores: Array, SETTLED: int) -> None:
-    """Fill (classes, rows, columns) `scores`. `starts` and `thresholds` are (tables, DEPTH)."""
+def add_tables(
+    memory: Array, starts: Array, thresholds: Array, entries: Array, stride: int, scores: Array
+) -> None:
+    """Fill (classes, rows, columns) `scores`, whose columns are a whole number of vectors.
+
+    `starts` and `thresholds` are (tables, DEPTH), and `entries` is (classes, tables, 64). `memory` reaches a
+    vector past its last pixel. A settled pixel's totals freeze, so its neighbours in the vector change nothing.
+    """
     classes, rows, columns = scores.shape
-    indices = np.empty(GROUP * _RUN, np.uint8)
-    sums = np.empty(len(words) * _RUN, np.uint64)
-    lanes = sums.view(np.uint16)
-    best = np.empty(_RUN, np.uint16)
-    second = np.empty(_RUN, np.uint16)
-    totals = np.empty(len(words) * _LANES * _RUN, np.uint16)
-    active = np.empty(_RUN, np.uint8)
-    flat_words = words.reshape(-1)
-    flat_scores = scores.reshape(-1)
+    indices = np.empty(GROUP * LANES, np.uint8)
+    totals = np.empty(classes * LANES, np.int16)
+    zero = v.zeros()
     for y in range(rows):
-        for left in range(0, columns, _RUN):
-            place = y * stride + left
-            count = width = min(_RUN, columns - left)
-            sums[:] = 0
-            for x in range(_RUN):
-                active[x] = x
+        for left in range(0, columns, LANES):
+            for label in range(classes):
+                v.store(totals, label * LANES, 0)
+            best, second, unsettled = zero, zero, v.subtract(zero, 1)
             for group in range(0, len(starts), GROUP):
                 for member in range(GROUP):
-                    t = group + member
-                    a, b, c = _at(starts[t, 0] + place), _at(starts[t, 1] + place), _at(starts[t, 2] + place)
-                    d, e, f = _at(starts[t, 3] + place), _at(starts[t, 4] + place), _at(starts[t, 5] + place)
-                    ta, tb, tc = thresholds[t, 0], thresholds[t, 1], thresholds[t, 2]
-                    td, te, tf = thresholds[t, 3], thresholds[t, 4], thresholds[t, 5]
-                    for x in range(_at(_RUN)):
-                        indices[_at(member * _RUN) + x] = (
-                            (memory[a + x] > ta) * 1
-                            | (memory[b + x] > tb) * 2
-                            | (memory[c + x] > tc) * 4
-                            | (memory[d + x] > td) * 8
-                            | (memory[e + x] > te) * 16
-                            | (memory[f + x] > tf) * 32
+                    table, index = np.uint64(group + member), v.narrow(zero)
+                    for bit in range(DEPTH):
+                        place = starts[table, bit] + y * stride + left
+                        # The processor's own prefetcher cannot follow a hundred planes.
+                        v.prefetch(memory, place + 2 * LANES)
+                        index = v.add(
+                            index, v.both(v.above(v.load(memory, place), thresholds[table, bit]), 1 << bit)
                         )
-                for word in range(len(words)):
-                    first = _at(word * words.shape[1] + (group << DEPTH))
-                    for slot in range(count):
-                        x = _at(active[slot])
-                        total = sums[_at(word * _RUN) + x]
-                        for member in range(GROUP):
-                            total += flat_words[first + _at(member << DEPTH) + indices[_at(member * _RUN) + x]]
-                        sums[_at(word * _RUN) + x] = total
-                for word in range(len(words)):
-                    base = _at(word * _LANES * _RUN)
-                    for x in range(_at(_RUN)):
-                        for lane in range(_LANES):
-                            totals[base + _at(lane * _RUN) + x] = lanes[base + x * _at(_LANES) + _at(lane)]
-                best[:] = 0
-                second[:] = 0
+                    v.store(indices, member * LANES, index)
+                best = second = zero
                 for label in range(classes):
-                    for x in range(_at(_RUN)):
-                        total16 = totals[_at(label * _RUN) + x]
-                        second[x] = max(second[x], min(best[x], total16))
-                        best[x] = max(best[x], total16)
-                least = np.uint16(SETTLED)
-                for x in range(_at(width)):
-                    least = min(least, np.uint16(best[x] - second[x]))
-                if least >= SETTLED:
+                    added = zero
+                    for member in range(GROUP):
+                        table_entries = v.load(entries, (label * len(starts) + group + member) * LANES)
+                        added = v.add(
+                            added, v.wide(v.look_up(table_entries, v.load(indices, member * LANES)))
+                        )
+                    total = v.add(v.load(totals, label * LANES), v.both(added, unsettled))
+                    v.store(totals, label * LANES, total)
+                    best, second = v.greater(best, total), v.greater(second, v.lesser(best, total))
+                unsettled = v.above(v.add(second, SETTLED), best)
+                if not v.any_lane(unsettled):
                     break
-                count = 0
-                for x in range(_at(width)):
-                    active[_at(count)] = x
-                    count += np.uint16(best[x] - second[x]) < SETTLED
             for label in range(classes):
-                out = _at((label * rows + y) * columns + left)
-                for x in range(_at(width)):
-                    own = totals[_at(label * _RUN) + x]
-                    rival = second[x] if own == best[x] else best[x]
-                    lead = np.int32(np.int32(own) - np.int32(rival)) >> 1
-                    flat_scores[out + x] = min(max(np.int32(lead + 128), np.int32(0)), np.int32(255))
+                total = v.load(totals, label * LANES)
+                rival = v.greater(second, v.both(best, v.above(best, total)))
+                score = v.add(v.shift_down(v.subtract(total, rival), 1), 128)
+                v.store(
+                    scores, (label * rows + y) * columns + left, v.narrow(v.lesser(v.greater(score, 0), 255))
+                )

@@ -12,7 +12,6 @@ from napari_woperator.base.images import Array
 from napari_woperator.base.progress import Progress, portion
 from napari_woperator.base.threads import thread_map
 from napari_woperator.base.tiles import Region, grown, read_with_margin, relative, shape_of, tiles
-from napari_woperator.operators.cache import Remember
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import UNLABELLED, Examples, Patch
 from napari_woperator.operators.model import Model, stored
@@ -66,7 +65,9 @@ class TableModel(Model):
 
     def __init__(self, settings: TableSettings, channels: int, classes: int) -> None:
         if isinstance(settings.channel, int) and settings.channel >= channels:
-            raise InputError(f"There is no channel {settings.channel}: the images have {channels}, counted from 0.")
+            raise InputError(
+                f"There is no channel {settings.channel}: the images have {channels}, counted from 0."
+            )
         self._settings = settings
         self._classes = classes
         self._offsets = settings.offsets()
@@ -91,10 +92,12 @@ class TableModel(Model):
             model._chains.append(model._count(examples.patches, encoding, table, step))
         return model, encoding
 
-    def _count(self, patches: Sequence[Patch], encoding: Encoding, table: int, progress: Progress) -> list[Frequencies]:
+    def _count(
+        self, patches: Sequence[Patch], encoding: Encoding, table: int, progress: Progress
+    ) -> list[Frequencies]:
         def read(patch: Patch) -> tuple[Windows, Array, Array]:
             outer = grown(patch.region, self.margin, patch.source.shape)
-            windows = self._windows(patch.source.codes(encoding, outer)[0], relative(patch.region, outer), table)
+            windows = self._windows(patch.source.codes(encoding, outer), relative(patch.region, outer), table)
             classes = patch.classes.ravel()
             return windows, classes, np.flatnonzero(classes != UNLABELLED).astype(np.int32)
 
@@ -127,16 +130,20 @@ class TableModel(Model):
         padded = np.stack([read_with_margin(layer, region, self.margin) for layer in codes]).astype(np.uint16)
         if channel == "mean":
             padded = (padded.sum(axis=0, keepdims=True, dtype=np.uint16) + len(codes) // 2) // len(codes)
-        rows, columns = (np.arange(self.margin, self.margin + length, dtype=np.int32) for length in shape_of(region))
+        rows, columns = (
+            np.arange(self.margin, self.margin + length, dtype=np.int32) for length in shape_of(region)
+        )
         places = (rows[:, np.newaxis] * np.int32(padded.shape[2]) + columns).ravel()
         return Windows((padded * self._settings.levels >> 8).astype(np.uint8), self._offsets, places)
 
-    def scores(self, codes: Array, region: Region, progress: Progress, remember: Remember) -> Array:
+    def scores(self, codes: Array, region: Region, progress: Progress) -> Array:
         """Return each class's share of 255 in the finest table that knows the configuration."""
         result = np.empty((self._classes, *shape_of(region)), np.uint8)
 
         def run(tile: Region) -> None:
-            shares = np.stack([self._look_up(self._windows(codes, tile, table), table) for table in range(self._tables)])
+            shares = np.stack(
+                [self._look_up(self._windows(codes, tile, table), table) for table in range(self._tables)]
+            )
             result[:, *relative(tile, region)] = self._combine(shares).reshape(-1, *shape_of(tile))
 
         thread_map(run, tiles(region, *_TILE), progress)
@@ -158,18 +165,24 @@ class TableModel(Model):
         if self._settings.combine == "product":
             return kernels.multiply(shares)
         # Ranked by their lead for a cell, the last table decides for "all" and the first for "any".
-        deciding_rank = {"any": 0, "majority": len(shares) // 2, "all": len(shares) - 1}[self._settings.combine]
+        deciding_rank = {"any": 0, "majority": len(shares) // 2, "all": len(shares) - 1}[
+            self._settings.combine
+        ]
         leads = shares[:, 1:].max(axis=1).astype(np.int16) - shares[:, 0]
         result = np.zeros_like(shares[0])
         for table, lead in enumerate(leads):
-            rank = (leads[:table] >= lead).sum(axis=0, dtype=np.uint8) + (leads[table:] > lead).sum(axis=0, dtype=np.uint8)
+            rank = (leads[:table] >= lead).sum(axis=0, dtype=np.uint8) + (leads[table:] > lead).sum(
+                axis=0, dtype=np.uint8
+            )
             result += shares[table] * (rank == deciding_rank)
         return result
 
     def seen(self, codes: Array, region: Region) -> float:
         """Count the pixels that the exact table knows, averaged over the channels' tables."""
         found = [
-            np.count_nonzero(chain[0].find(self._windows(codes, region, table).keys(self._stages[0], np.s_[:])) >= 0)
+            np.count_nonzero(
+                chain[0].find(self._windows(codes, region, table).keys(self._stages[0], np.s_[:])) >= 0
+            )
             for table, chain in enumerate(self._chains)
         ]
         return float(np.mean(found))

@@ -31,7 +31,7 @@ class TableSettings(Settings):
     """The window as a boolean array with odd sides; it replaces window and shape."""
 
     @classmethod
-    def parse(cls, **options: Any) -> "TableSettings":
+    def parse(cls, /, **options: Any) -> "TableSettings":
         """As for any settings, but ``window`` may be a footprint too."""
         if isinstance(options.get("window"), np.ndarray | list | tuple):
             options["footprint"] = options.pop("window")

@@ -1,0 +1,140 @@
+"""Drawing labelled pixels, and the planes' values at them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from napari_woperator.base.images import Array
+from napari_woperator.base.kernels import kernel
+from napari_woperator.base.progress import Progress, portion
+from napari_woperator.base.threads import thread_map
+from napari_woperator.base.tiles import grown, relative, whole
+from napari_woperator.operators.boosted.boosting import Sample, draw_by_odds
+from napari_woperator.operators.boosted.jitter import recoloured
+from napari_woperator.operators.boosted.level import Level
+from napari_woperator.operators.boosted.program import Program
+from napari_woperator.operators.encoding import Encoding
+from napari_woperator.operators.examples import UNLABELLED, Patch
+
+MASK_PIXELS = 120_000
+"""How many pixels a level draws from all complete masks."""
+
+_LEAST_AREA, _MOST_AREA = 8e6, 24e6
+_MOST_COPIES = 8
+_STROKE_PIXELS = 500
+_STROKE_WEIGHT = 3
+_CONTEXT = 64
+_BORDER, _BORDER_ODDS = 4, 4.0
+_ERROR_ODDS = (8 / (1 + np.exp((np.arange(256) - 160) / 24))).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Draws the sample for the level that follows `levels`."""
+
+    program: Program
+    levels: Sequence[Level]
+    encoding: Encoding
+    jitter: bool
+    seed: int
+
+    def sample(self, patches: Sequence[Patch], progress: Progress) -> Sample:
+        """Return pixels that favour rare classes, borders and past errors."""
+        masks = [patch for patch in patches if not patch.sparse]
+        strokes = [patch for patch in patches if patch.sparse]
+        if not strokes:
+            return self._of_masks(masks, progress)
+        if not masks:
+            return self._of_strokes(strokes, 1, progress)
+        # A stroke beside masks is a correction, and must not drown in them.
+        corrections = self._of_strokes(strokes, _STROKE_WEIGHT, portion(progress, 0, 0.2))
+        return Sample.joined([self._of_masks(masks, portion(progress, 0.2, 1)), corrections])
+
+    def _of_masks(self, patches: Sequence[Patch], progress: Progress) -> Sample:
+        """Little data is drawn from in several jittered copies; of much, each level takes another part."""
+        rng = np.random.default_rng([self.seed, len(self.levels)])
+        counts = np.array([patch.counts for patch in patches])
+        totals = np.maximum(counts.sum(axis=0), 1)
+        order = np.argsort(rng.exponential(size=len(patches)) / (counts / totals).sum(axis=1))
+        chosen = [patches[number] for number in order[np.cumsum(counts.sum(axis=1)[order]) <= _MOST_AREA]]
+        area = sum(patch.classes.size for patch in chosen)
+        copies = min(max(round(_LEAST_AREA / area), 1), _MOST_COPIES) if self.jitter else 1
+
+        def draw(job: tuple[Patch, np.random.Generator]) -> Sample:
+            patch, own = job
+            count = MASK_PIXELS * patch.classes.size // (area * copies) + 1
+            return self._draw(patch, totals, count, self.jitter, own)
+
+        jobs = [(patch, own) for patch in chosen for own in rng.spawn(copies)]
+        sample = Sample.joined(thread_map(draw, jobs, progress))
+        return sample.weighted(sample.weights**0.7, 1)
+
+    def _of_strokes(self, patches: Sequence[Patch], weight: float, progress: Progress) -> Sample:
+        """Each patch is drawn from by itself, so that its sample outlasts strokes made elsewhere."""
+
+        def draw(job: tuple[Patch, bool]) -> Sample:
+            patch, jitter = job
+            entropy = [self.seed, len(self.levels), *(span.start for span in patch.region)]
+            compute = partial(self._draw, patch, np.maximum(patch.counts, 1), _STROKE_PIXELS, jitter, entropy)
+            if self.levels:
+                return compute()
+            return patch.remembered(("sample", jitter), (self.program, self.encoding, self.seed), compute)
+
+        sample = Sample.joined(thread_map(draw, product(patches, sorted({False, self.jitter})), progress))
+        weights = np.sqrt(sample.weights)
+        return sample.weighted(weights / np.bincount(sample.classes, weights)[sample.classes] ** 0.25, weight)
+
+    def _draw(
+        self, patch: Patch, totals: Array, count: int, jitter: bool, entropy: np.random.Generator | list[int]
+    ) -> Sample:
+        rng, source = np.random.default_rng(entropy), patch.source
+        outer = grown(patch.region, _CONTEXT, source.shape)
+        codes = self.encoding.encode(np.asarray(source.plane[outer]), source.light)
+        if jitter:
+            codes = recoloured(codes, self.encoding, source.light, rng)
+        scores = np.empty((0, *codes.shape[1:]), np.uint8)
+        for level in self.levels:
+            scores = level.scores([*codes, *scores], whole(codes.shape[1:]))
+        region, classes = relative(patch.region, outer), patch.classes
+        odds = _odds(
+            classes,
+            np.ascontiguousarray(scores[:, *region]),
+            np.sqrt(totals.max() / totals).astype(np.float32),
+            0.0 if patch.sparse else _BORDER_ODDS,
+        )
+        places, weights = draw_by_odds(odds.reshape(-1), count, rng.random())
+        rows, columns = np.divmod(places.astype(np.int64), classes.shape[1])
+        planes = self.program.run([*codes, *scores], region)
+        return Sample(
+            _gathered(planes.memory, planes.starts, rows * planes.stride + columns),
+            classes[rows, columns],
+            weights,
+        )
+
+
+@kernel
+def _odds(classes: Array, scores: Array, class_odds: Array, border_odds: float) -> Array:
+    height, width = classes.shape
+    odds = np.zeros((height, width), np.float32)
+    for y in range(height):
+        row, above, below = classes[y], classes[max(y - _BORDER, 0)], classes[min(y + _BORDER, height - 1)]
+        for x in range(width):
+            own = row[x]
+            if own != UNLABELLED:
+                left, right = row[max(x - _BORDER, 0)], row[min(x + _BORDER, width - 1)]
+                border = (above[x] != own) | (below[x] != own) | (left != own) | (right != own)
+                error = _ERROR_ODDS[scores[own, y, x]] if len(scores) else 0
+                odds[y, x] = class_odds[own] + border * border_odds + error
+    return odds
+
+
+@kernel
+def _gathered(memory: Array, starts: Array, places: Array) -> Array:
+    values = np.empty((len(starts), len(places)), np.uint8)
+    for plane in range(len(starts)):
+        for pixel in range(len(places)):
+            values[plane, pixel] = memory[np.uint64(starts[plane] + places[pixel])]
+    return values

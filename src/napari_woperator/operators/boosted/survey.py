@@ -1,0 +1,87 @@
+"""What kind of task the examples pose."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_woperator.base.images import Array
+from napari_woperator.operators.examples import UNLABELLED, Examples, Patch
+
+_PATCHES = 16
+_PIXELS = 1000
+_MOST_SPECKLE = 0.02
+_GREEN = 1
+
+
+@dataclass(frozen=True)
+class Task:
+    """The traits that decide which planes are offered and how pixels are encoded."""
+
+    channels: int
+    classes: int
+    main: int
+    """The channel whose texture and edges are studied."""
+    binary: bool
+    """Whether the images have only two values."""
+    bright: bool
+    """Whether some of the background is brighter than most of the objects, as in transmitted light."""
+    smooth: bool
+    """Whether the labels are blobs rather than specks and thin lines."""
+    strokes: bool
+    """Whether there are only strokes."""
+
+
+def survey(examples: Examples) -> Task:
+    """Look at a sample of the labelled pixels."""
+    richest = np.argmax([patch.counts for patch in examples.patches], axis=0).tolist()
+    spread = range(0, len(examples.patches), len(examples.patches) // _PATCHES + 1)
+    patches = [examples.patches[number] for number in sorted({*richest, *spread})]
+    seen = [patch.remembered("pixels", None, partial(_some_pixels, patch)) for patch in patches]
+    pixels, classes, extreme = (np.concatenate(column) for column in zip(*seen, strict=True))
+    ground, objects = pixels[classes == 0].mean(axis=1), pixels[classes != 0].mean(axis=1)
+    binary = bool(extreme.all())
+    bright = (
+        not binary
+        and min(light.lowest for light in examples.lights()) >= 0
+        and (len(ground) == 0 or len(objects) == 0 or bool(np.quantile(ground, 0.9) > np.median(objects)))
+    )
+    masks = [patch.classes for patch in patches if not patch.sparse]
+    return Task(
+        channels=examples.channels,
+        classes=len(examples.values),
+        # Blood stains absorb green most.
+        main=_GREEN if bright and examples.channels == 3 else _most_telling(pixels, classes),
+        binary=binary,
+        bright=bright,
+        smooth=not binary and sum(map(_specks, masks)) <= _MOST_SPECKLE * sum(map(np.count_nonzero, masks)),
+        strokes=all(patch.sparse for patch in examples.patches),
+    )
+
+
+def _some_pixels(patch: Patch) -> tuple[Array, Array, Array]:
+    """Return colours as shares of the brightest value, their classes, and whether each is black or white."""
+    places = np.flatnonzero(patch.classes != UNLABELLED)
+    places = np.random.default_rng(0).choice(places, min(len(places), _PIXELS))
+    rows, columns = np.divmod(places, patch.classes.shape[1])
+    pixels, light = np.asarray(patch.source.plane[patch.region])[rows, columns], patch.source.light
+    extreme = ((pixels == light.lowest) | (pixels == light.highest)).all(axis=1)
+    finite = np.isfinite(pixels).all(axis=1)
+    shares = pixels[finite].astype(np.float64) / (light.highest or 1)
+    return shares, patch.classes[rows, columns][finite], extreme[finite]
+
+
+def _most_telling(pixels: Array, classes: Array) -> int:
+    """Return the channel in which the classes' means lie furthest apart, for its spread."""
+    if len(pixels) == 0:
+        return 0
+    means = [pixels[classes == index].mean(axis=0) for index in np.unique(classes)]
+    return int(np.argmax(np.std(means, axis=0) / (pixels.std(axis=0) + 1e-9)))
+
+
+def _specks(classes: Array) -> int:
+    """Count the pixels that differ from both their neighbours, down or across."""
+    return sum(
+        int(np.count_nonzero((lines[1:-1] != lines[:-2]) & (lines[1:-1] != lines[2:])))
+        for lines in (classes, classes.T)
+    )
