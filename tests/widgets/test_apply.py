@@ -99,6 +99,12 @@ def test_other_channels_and_other_stains_are_named(viewer, widget, apply, smears
     assert "1" in widget.status.text() and "3" in widget.status.text()
 
 
+def test_a_table_says_how_much_it_had_seen(viewer, widget, apply, smears):
+    widget.use(wop.train(smears[0].image, smears[0].white_cells, learner="table", window=1))
+    apply(viewer.add_image(smears[0].image))
+    assert "100.0% of the pixels" in widget.notices.text()
+
+
 def test_a_slide_is_computed_only_where_it_is_looked_at(viewer, apply, operator, smears, qtbot, monkeypatch):
     monkeypatch.setattr(tiled_result, "_SIDE", 512)
     slide = da.tile(da.from_array(np.tile(smears[1].image, (4, 3, 1))), (60, 60, 1))

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from napari.layers import Image
 from pydantic import Field
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QOpenGLContext
-from qtpy.QtWidgets import QLabel, QOpenGLWidget
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QOpenGLContext, QWheelEvent
+from qtpy.QtWidgets import QApplication, QLabel, QOpenGLWidget
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.progress import notify
@@ -132,6 +132,16 @@ def test_a_form_gives_the_defaults_and_checks_entries(qtbot):
     form.set_values({"channel": "green"})
     with pytest.raises(InputError, match="channel"):
         form.values()
+
+
+def test_the_wheel_changes_no_field(qtbot):
+    form = SettingsForm(Example)
+    qtbot.addWidget(form)
+    notch = QPointF(), QPointF(), QPoint(), QPoint(0, 120)
+    rest = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False
+    for editor in form.editors.values():
+        QApplication.sendEvent(editor.native, QWheelEvent(*notch, *rest))
+    assert form.values() == Example().model_dump()
 
 
 def test_a_sorted_table_reports_and_exports_the_frames_own_rows(panel, qtbot, answer, tmp_path):

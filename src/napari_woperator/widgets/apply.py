@@ -158,6 +158,9 @@ def _at_once(
 ) -> tuple[Array, _Maps]:
     share = 0.5 if mapped else 1
     labels = operator.apply(stack, channel_axis=-1, pixel_size=size, progress=portion(job.progress, 0, share))
+    if operator.learner == "table":
+        seen = operator.seen_share(stack, channel_axis=-1)
+        notify(f"Training had seen the configurations of {seen:.1%} of the pixels.")
     if not mapped:
         return labels, {}
     progress = portion(job.progress, share, 1)

@@ -9,7 +9,9 @@ from napari.layers import Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
+    QAbstractSpinBox,
     QCheckBox,
+    QComboBox,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -94,6 +96,16 @@ def side_by_side(*widgets: QWidget) -> QWidget:
     return row
 
 
+class _WheelGuard(QObject):
+    """Lets the wheel scroll the panel, where it would change whichever field passes under the pointer."""
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()
+        return True
+
+
 class Rows(QWidget):
     """A column of rows, each with or without a label."""
 
@@ -111,6 +123,8 @@ class Rows(QWidget):
         # The fields of nested forms then start in one column.
         name.setStyleSheet(f"QLabel {{ min-width: {_LABEL_WIDTH}px; }}")
         self.form.addRow(name, widget)
+        if isinstance(widget, QComboBox | QAbstractSpinBox):
+            widget.installEventFilter(_WheelGuard(widget))
         if tooltip:
             set_tooltip(widget, tooltip)
             set_tooltip(name, tooltip)

@@ -205,9 +205,6 @@ class Work:
     def state(self) -> tuple[object, ...]:
         """Return something that equals an earlier state only if training would give the same operator."""
         labels = [(example, example.labelling, example.place.pixel_size) for example in self.labelled]
-        return (
-            labels,
-            [(entry.label, entry.value, entry.name) for entry in self.classes],
-            self.learner,
-            self.settings,
-        )
+        used = self.used_values() | {0}
+        classes = [(entry.label, entry.value, entry.name) for entry in self.classes if entry.value in used]
+        return labels, classes, self.learner, self.settings
