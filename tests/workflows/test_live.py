@@ -5,6 +5,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from napari_woperator.base.progress import silent
 from napari_woperator.samples import synthetic_smear
 from napari_woperator.workflows import live
+from napari_woperator.workflows.paint_classes import with_preset
 from napari_woperator.workflows.work import Example, Labelling, Work, values_in
 
 
@@ -28,7 +29,9 @@ def test_what_is_visible_comes_first_and_the_last_stage_is_the_whole_result(monk
     work, trainer = Work([example := Example("stack", None, stack)]), live.Trainer()
     work.set_labelling(example, Labelling(strokes))
     operator = trainer.operator(work, silent)
-    assert trainer.operator(work, silent) is operator
+    work.classes = with_preset("White cells", work.classes)
+    assert trainer.is_current(work)
+    assert trainer.operator(work, silent).class_names == {0: "background", 2: "cytoplasm"}
 
     visible, plane, everything = live.segment_in_stages(
         trainer, operator, example, (1,), np.s_[70:90, 0:9], silent

@@ -20,7 +20,7 @@ _LEAST_BLOCK = 8
 
 
 class Trainer:
-    """Gives the operator of a piece of work, and trains only if the work has changed."""
+    """Gives the operator of a piece of work, and trains only if its labels or settings have changed."""
 
     def __init__(self) -> None:
         self.cache = PlaneCache()
@@ -29,15 +29,15 @@ class Trainer:
 
     def is_current(self, work: Work) -> bool:
         """Say whether `operator` would return at once."""
-        return self._last is not None and self._last[0] == work.state()
+        return self._last is not None and self._last[0] == work.lesson()
 
     def operator(self, work: Work, progress: Progress) -> Operator:
         """Return the operator that all strokes and masks of `work` train."""
         with self._training:
-            state = work.state()
-            if self._last is None or self._last[0] != state:
-                self._last = state, self._train(work, progress)
-            return self._last[1]
+            lesson = work.lesson()
+            if self._last is None or self._last[0] != lesson:
+                self._last = lesson, self._train(work, progress)
+            return self._last[1].renamed(work.class_names)
 
     def draft(self, work: Work, progress: Progress) -> Operator | None:
         """Return a rough operator to show meanwhile, if `operator` has complete masks to work through.
@@ -79,7 +79,6 @@ class Trainer:
             sparse=sparse,
             classes=list(label_of.values()),
             background=0,
-            class_names={0: classes[0].name} | {entry.label: entry.name for entry in classes[1:]},
             sources=names,
             pixel_size=sizes.pop() if len(sizes) == 1 else None,
             channel_axis=-1,
@@ -87,8 +86,7 @@ class Trainer:
             progress=progress,
             **work.settings,
         )
-        value_of = {label: value for value, label in label_of.items()}
-        return operator if value_of == {value: value for value in label_of} else operator.renumbered(value_of)
+        return operator.renumbered({label: value for value, label in label_of.items()})
 
 
 def segment_in_stages(

@@ -181,6 +181,11 @@ class Work:
         return [example for example in self.examples if example.labelling]
 
     @property
+    def class_names(self) -> dict[int, str]:
+        """The name of each class value."""
+        return {entry.value: entry.name for entry in self.classes}
+
+    @property
     def has_masks(self) -> bool:
         """Whether some plane has a complete mask, which makes training take seconds."""
         return any(example.labelling.complete for example in self.examples)
@@ -203,8 +208,12 @@ class Work:
         example.labelling = labelling
 
     def state(self) -> tuple[object, ...]:
-        """Return something that equals an earlier state only if training would give the same operator."""
+        """Return something that equals an earlier state only if the operator would be the same."""
+        return self.lesson(), self.class_names
+
+    def lesson(self) -> tuple[object, ...]:
+        """Return the part of the state that only training can bring into an operator."""
         labels = [(example, example.labelling, example.place.pixel_size) for example in self.labelled]
         used = self.used_values() | {0}
-        classes = [(entry.label, entry.value, entry.name) for entry in self.classes if entry.value in used]
+        classes = [(entry.label, entry.value) for entry in self.classes if entry.value in used]
         return labels, classes, self.learner, self.settings
