@@ -1,7 +1,10 @@
 """Writing a program: each method adds steps, once each, and returns the number of the last one's plane."""
 
+from functools import cached_property
+
 import numpy as np
 
+from napari_woperator.base.images import Array
 from napari_woperator.operators.boosted.planes import BLUR, DIFFUSE, DILATE, ERODE, GAP, MIX, SHIFT
 from napari_woperator.operators.boosted.program import Program
 
@@ -13,15 +16,22 @@ class Bank:
         self._inputs = inputs
         self._steps: dict[tuple[int, ...], int] = {}
         self._offered: dict[int, None] = {}
+        self._spreads = [0] * inputs
 
     def offer(self, *planes: int) -> None:
         """Let tables read these planes."""
         self._offered |= dict.fromkeys(planes)
 
+    @cached_property
     def program(self) -> Program:
-        """Return the program whose wanted planes are those on offer."""
+        """The program whose wanted planes are those on offer. Read it once all are."""
         steps = np.array(list(self._steps), np.int32).reshape(-1, 6)
         return Program(self._inputs, steps, np.array(list(self._offered), np.int32))
+
+    @property
+    def spreads(self) -> Array:
+        """How many pixels each plane on offer smears an edge over."""
+        return np.array([self._spreads[plane] for plane in self._offered])
 
     def blur(self, plane: int, *taps: int) -> int:
         """Doubling taps add up to a smooth kernel that reaches as far as their sum."""
@@ -55,6 +65,12 @@ class Bank:
         """Equal planes give `offset`."""
         return self.mix(first, gain, second, -gain, offset)
 
+    def relative(self, plane: int, ground: int) -> int:
+        """A plane against its slowly changing `ground`, which leaves its edges as sharp as they were."""
+        result = self.difference(plane, ground, 2, 192)
+        self._spreads[result] = self._spreads[plane]
+        return result
+
     def gap(self, first: int, second: int, gain: int) -> int:
         """The absolute difference."""
         return self._step(GAP, first, second, gain)
@@ -65,4 +81,8 @@ class Bank:
         return plane
 
     def _step(self, operation: int, first: int, second: int, p: int, q: int = 0, r: int = 0) -> int:
-        return self._steps.setdefault((operation, first, second, p, q, r), self._inputs + len(self._steps))
+        plane = self._steps.setdefault((operation, first, second, p, q, r), len(self._spreads))
+        if plane == len(self._spreads):
+            spreads = self._spreads[first], self._spreads[second]
+            self._spreads.append(max(spreads) if operation >= MIX else spreads[0] + abs(p))
+        return plane

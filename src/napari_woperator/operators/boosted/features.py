@@ -1,5 +1,6 @@
 """Which planes each level is offered. Scales and gains were chosen by cross-validation on training images."""
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import combinations, pairwise, product
 
@@ -17,21 +18,23 @@ _SPREADS = ((2, 4), (8, 16), (8, 4))
 
 
 @lru_cache(maxsize=8)
-def first_level(task: Task) -> Program:
+def first_level(task: Task) -> Bank:
     """Statistics of the image alone."""
     bank = Bank(task.channels)
     _image_planes(bank, task, _BLURS, _OCTAGONS)
     smooth = bank.blur(task.main, 1)
     for count in (3, 5):
         _open_and_close(bank, smooth, _OCTAGONS[:count])
+    if task.bright:
+        _flattened(bank, task)
     if task.channels == 1:
         _directions(bank, task.main)
     if not task.smooth:
         _neighbours(bank, task.main, 5 if task.binary else 2)
-    return bank.program()
+    return bank
 
 
-def later_level(task: Task) -> Program:
+def later_level(task: Task) -> Bank:
     """The image close by, and the last level's scores near and far."""
     bank = Bank(task.channels + task.classes)
     _image_planes(bank, task, _BLURS[:3], _OCTAGONS[:3])
@@ -56,7 +59,7 @@ def later_level(task: Task) -> Program:
     if not task.smooth:
         for plane in (task.main, background):
             _neighbours(bank, plane, 3 if task.binary else 1)
-    return bank.program()
+    return bank
 
 
 @lru_cache(maxsize=8)
@@ -66,17 +69,20 @@ def smoothing(task: Task) -> Program:
     guide = bank.blur(task.main, 1)
     taps = (2, 4, 8, 16, 4) if task.strokes else ()
     for score in range(task.channels, task.channels + task.classes):
-        bank.offer(bank.blur(bank.diffuse(score, guide, 3, *taps), 1))
-    return bank.program()
+        bank.offer(bank.blur(bank.diffuse(score, guide, 3 * task.faintness, *taps), 1))
+    return bank.program
 
 
 def _prefixes(taps: Taps) -> list[Taps]:
     return [taps[: count + 1] for count in range(len(taps))]
 
 
+def _pairs(planes: Sequence[int]) -> Iterable[tuple[int, int]]:
+    return combinations(planes, 2) if len(planes) <= 3 else pairwise(planes)
+
+
 def _hues(bank: Bank, task: Task) -> list[int]:
-    pairs = combinations(range(task.channels), 2) if task.channels <= 3 else pairwise(range(task.channels))
-    return [bank.difference(first, second, 1.5) for first, second in pairs]
+    return [bank.difference(first, second, 1.5) for first, second in _pairs(range(task.channels))]
 
 
 def _sharpened(bank: Bank, score: int) -> int:
@@ -124,6 +130,16 @@ def _texture(bank: Bank, plane: int, blurs: Taps) -> None:
 
 def _open_and_close(bank: Bank, plane: int, taps: Taps) -> None:
     bank.offer(bank.dilate(bank.erode(plane, *taps), *taps), bank.erode(bank.dilate(plane, *taps), *taps))
+
+
+def _flattened(bank: Bank, task: Task) -> None:
+    """Colours against the brightest nearby, which uneven light hardly changes."""
+    channels = range(task.channels)
+    for octagons, blurs in ((_OCTAGONS, (8, 16)), ((*_OCTAGONS, -20), (4, 8))):
+        grounds = [bank.blur(bank.dilate(bank.blur(channel, 1), *octagons), *blurs) for channel in channels]
+        for taps in _prefixes(_BLURS[:2]):
+            flat = [bank.relative(bank.blur(channel, *taps), grounds[channel]) for channel in channels]
+            bank.offer(*flat, *(bank.difference(first, second, 1) for first, second in _pairs(flat)))
 
 
 def _directions(bank: Bank, plane: int) -> None:

@@ -30,14 +30,16 @@ def learn(examples: Examples, settings: BoostedSettings, progress: Progress) -> 
     levels: list[Level] = []
     for number in range(rounds):
         step = portion(progress, number / rounds, (number + 1) / rounds)
-        program = features.later_level(task) if number else features.first_level(task)
-        sampler = Sampler(program, levels, encoding, relative, settings.seed)
+        bank = features.later_level(task) if number else features.first_level(task)
+        sampler = Sampler(bank.program, levels, encoding, relative, settings.seed)
         sample = sampler.sample(examples.patches, portion(step, 0, 0.5))
         # Strokes keep clear of outlines, where wide planes mislead.
-        odds = (1 + program.reaches / 4) ** (-0.75 if task.strokes else 0)
+        odds = (1 + bank.spreads / 4) ** (-0.5 if task.strokes else 0)
         effort = _effort(task, settings, len(sample.classes))
         levels.append(
-            Level(program, *boost(sample, task.classes, odds, effort, rng, portion(step, 0.5, 1))).pruned()
+            Level(
+                bank.program, *boost(sample, task.classes, odds, effort, rng, portion(step, 0.5, 1))
+            ).pruned()
         )
     if task.smooth:
         levels.append(Level.without_tables(features.smoothing(task)))

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,7 +46,7 @@ class Program:
         rows = steps.tolist()
         for plane in reversed(range(inputs, count)):
             operation, first, second, p, q, _ = rows[plane - inputs]
-            reach = _reach(operation, p, q)
+            reach = 0 if operation >= planes.MIX else max(abs(p), abs(q))
             for source in (first, second) if needed[plane] >= 0 else ():
                 needed[source] = max(needed[source], needed[plane] + reach)
                 last_use[source] = max(last_use[source], plane)
@@ -72,14 +71,6 @@ class Program:
         if program.margin > MAX_MARGIN:
             raise InputError(f"one of its levels reaches further than the limit of {MAX_MARGIN} pixels")
         return program
-
-    @cached_property
-    def reaches(self) -> Array:
-        """How far each wanted plane looks from its pixel."""
-        reaches = [0] * self.inputs
-        for operation, first, second, p, q, _ in self.steps.tolist():
-            reaches.append(max(reaches[first], reaches[second]) + _reach(operation, p, q))
-        return np.asarray(np.array(reaches)[self.wanted])
 
     def only(self, outputs: Array) -> "Program":
         """Return the shortest program that gives these of the wanted planes."""
@@ -114,10 +105,6 @@ class Program:
         return Planes(
             memory, starts[self.wanted] + rows.start * stride + columns.start, stride, shape_of(region)
         )
-
-
-def _reach(operation: int, p: int, q: int) -> int:
-    return 0 if operation >= planes.MIX else max(abs(p), abs(q))
 
 
 def _assign_slots(inputs: int, last_use: list[int]) -> Array:

@@ -11,6 +11,7 @@ from napari_woperator.operators.examples import UNLABELLED, Examples, Patch
 _PATCHES = 16
 _PIXELS = 1000
 _MOST_SPECKLE = 0.02
+_CLEAR_DARKNESS = 0.25
 _GREEN = 1
 
 
@@ -26,6 +27,8 @@ class Task:
     """Whether the images have only two values."""
     bright: bool
     """Whether some of the background is brighter than most of the objects, as in transmitted light."""
+    faintness: int
+    """From 1, for objects a quarter darker than the background or more, to 8."""
     smooth: bool
     """Whether the labels are blobs rather than specks and thin lines."""
     strokes: bool
@@ -41,11 +44,10 @@ def survey(examples: Examples) -> Task:
     pixels, classes, extreme = (np.concatenate(column) for column in zip(*seen, strict=True))
     ground, objects = pixels[classes == 0].mean(axis=1), pixels[classes != 0].mean(axis=1)
     binary = bool(extreme.all())
-    bright = (
-        not binary
-        and min(light.lowest for light in examples.lights()) >= 0
-        and (len(ground) == 0 or len(objects) == 0 or bool(np.quantile(ground, 0.9) > np.median(objects)))
-    )
+    darkness = _CLEAR_DARKNESS
+    if len(ground) and len(objects):
+        darkness = 1 - np.median(objects) / max(np.quantile(ground, 0.9), 1e-9)
+    bright = bool(darkness > 0) and not binary and min(light.lowest for light in examples.lights()) >= 0
     masks = [patch.classes for patch in patches if not patch.sparse]
     return Task(
         channels=examples.channels,
@@ -54,6 +56,9 @@ def survey(examples: Examples) -> Task:
         main=_GREEN if bright and examples.channels == 3 else _most_telling(pixels, classes),
         binary=binary,
         bright=bright,
+        faintness=round(_CLEAR_DARKNESS / np.clip(darkness, _CLEAR_DARKNESS / 8, _CLEAR_DARKNESS))
+        if bright
+        else 1,
         smooth=not binary and sum(map(_specks, masks)) <= _MOST_SPECKLE * sum(map(np.count_nonzero, masks)),
         strokes=all(patch.sparse for patch in examples.patches),
     )
