@@ -148,3 +148,7 @@ def test_a_folder_is_scored_and_exported(dock, finish, answer, tmp_path):
     answer(tmp_path / "scores.csv")
     widget.folder.export_button.click()
     assert list(pd.read_csv(tmp_path / "scores.csv", dtype=str)["tp"]) == ["400", "300", "350.0"]
+
+
+def test_drawing_the_errors_does_not_outdate_the_table(scored):
+    assert scored.table.isEnabled()

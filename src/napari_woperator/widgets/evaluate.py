@@ -31,6 +31,7 @@ from napari_woperator.widgets.tables import Table
 from napari_woperator.workflows.scoring import OUTCOME_COLOURS
 
 _PAUSE_MS = 300
+_SCORE_WIDTH = 78
 _OURS = "napari-woperator scores"
 _COLOURS = {value: "#" + bytes(colour).hex() for value, colour in OUTCOME_COLOURS.items()}
 _VIEWS: dict[str, tuple[dict[int, str], dict[int, str]]] = {
@@ -190,13 +191,13 @@ class EvaluateWidget(Panel):
     def _show(
         self, snapshot: Snapshot, columns: list[_Column], shown: _Column, views: list[Array], add_layers: bool
     ) -> None:
-        self._scored = snapshot
         values = {column.title: column.scores.as_dict() for column in columns}
         scroll = self.table.view.verticalScrollBar().value()
         self.table.show_frame(metric_rows(values, snapshot.unit))
         self._outcome.show()
         self.table.view.verticalScrollBar().setValue(scroll)
-        self.table.setEnabled(True)
+        for place in range(1, len(values) + 1):
+            self.table.view.setColumnWidth(place, _SCORE_WIDTH)
         with QSignalBlocker(self.shown):
             self.shown.clear()
             for title in values:
@@ -215,6 +216,9 @@ class EvaluateWidget(Panel):
         self.viewer.layers.selection.active = active
         for chooser in (self.truth, self.region, self.predictions):
             chooser.refresh()
+        # Only now, since the new layers passed for predictions until they were marked.
+        self._scored = snapshot
+        self.table.setEnabled(True)
         best = max(columns[: len(snapshot.predictions)], key=lambda column: column.scores.dice)
         rank = "the highest Dice," if len(snapshot.predictions) > 1 else "a Dice of"
         self.say(f"{best.title} has {rank} {METRICS['dice'].format(best.scores.dice)}.")
