@@ -1,6 +1,6 @@
 name: napari-woperator
 display_name: W-operator
-categories: [Annotation, Measurement, Segmentation]
+categories: [Annotation, Dataset, Image Processing, Measurement, Segmentation]
 contributions:
   commands:
     - id: napari-woperator.train
