@@ -1,5 +1,6 @@
 """The header of a ``.wop`` file: all that an operator holds besides its tables."""
 
+import math
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -8,6 +9,7 @@ from napari_woperator.base.archive import Archive
 from napari_woperator.base.images import MAX_CHANNELS
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import MAX_CLASSES
+from napari_woperator.operators.stain import PALETTE_SHAPE
 
 WOP = Archive("W-operator", version=1, max_bytes=2 << 30)
 
@@ -28,7 +30,7 @@ class Header(BaseModel):
     pixel_size: Annotated[float, Field(gt=0)] | None
     sources: tuple[str, ...]
     labelled_pixels: tuple[Annotated[int, Field(ge=0)], ...]
-    stains: tuple[tuple[Annotated[float, Field(ge=-1, le=1)], ...], ...]
+    palette: tuple[Annotated[int, Field(ge=0, lt=math.prod(PALETTE_SHAPE))], ...]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -36,8 +38,8 @@ class Header(BaseModel):
             raise ValueError("values must differ and begin with 0")
         if not len(self.values) == len(self.names) == len(self.labelled_pixels):
             raise ValueError("each class needs a name and a count")
-        if any(len(stain) != self.channels for stain in self.stains):
-            raise ValueError("a stain needs a number for each channel")
+        if len(set(self.palette)) < len(self.palette):
+            raise ValueError("the palette repeats a colour")
         return self
 
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike
 from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_stack, is_lazy
-from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.progress import Progress, notify, portion, silent
 from napari_woperator.base.settings import Settings
 from napari_woperator.operators.cache import PlaneCache
 from napari_woperator.operators.header import WOP, Header, default_name
@@ -20,7 +20,7 @@ from napari_woperator.operators.lazy import LazyResult
 from napari_woperator.operators.learners import learner_named
 from napari_woperator.operators.model import Model
 from napari_woperator.operators.source import sources_of, with_channels
-from napari_woperator.operators.stain import is_unfamiliar, measure_stain
+from napari_woperator.operators.stain import is_unfamiliar
 from napari_woperator.operators.view import PlaneView
 
 MAX_ZOOM = 8
@@ -79,6 +79,7 @@ class Operator:
 
         Each plane of a stack is segmented by itself. A dask or zarr image gives a dask array. If both
         `pixel_size` (micrometres) and the operator's are known and differ, the image is resampled.
+        An image in memory is checked for `unfamiliarity`, which is logged as a warning.
         """
         return self._map(PlaneView.labels, (), self._values.dtype, image, channel_axis, pixel_size, progress)
 
@@ -115,13 +116,7 @@ class Operator:
 
     def unfamiliarity(self, image: AnyArray, *, channel_axis: ChannelAxis = "auto") -> str | None:
         """Return a sentence if the image's stain, on its first plane, is unlike that of every training image."""
-        first = next(iter(self._views(image, channel_axis)[1].values()))
-        if not is_unfamiliar(measure_stain(first.source), self._header.stains):
-            return None
-        return (
-            "The stain differs from that of the training images, so the result may be poor: "
-            "add a few strokes on this image and train again."
-        )
+        return self._unfamiliarity(self._views(image, channel_axis)[1])
 
     def renumbered(self, values: Mapping[int, int]) -> "Operator":
         """Return the operator with each class that `values` lists given its new value."""
@@ -145,6 +140,14 @@ class Operator:
     def save(self, path: PathLike) -> None:
         """Write a ``.wop`` file, atomically."""
         WOP.write(path, self._header, self._model.to_arrays())
+
+    def _unfamiliarity(self, views: dict[tuple[int, ...], PlaneView]) -> str | None:
+        if not is_unfamiliar(next(iter(views.values())).source, self._header.palette):
+            return None
+        return (
+            "The stain differs from that of the training images, so the result may be poor: "
+            "add a few strokes on this image and train again."
+        )
 
     def _views(
         self,
@@ -185,6 +188,8 @@ class Operator:
         shape, views = self._views(image, channel_axis, pixel_size)
         if is_lazy(image):
             return LazyResult(views, compute, shape[:-2], (*shape, *last_axes), dtype).to_dask()
+        if compute is PlaneView.labels and (sentence := self._unfamiliarity(views)):
+            notify(sentence)
         if len(shape) == 2:
             return compute(views[()], None, progress)
         result = np.empty((*shape, *last_axes), dtype)

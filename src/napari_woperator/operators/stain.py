@@ -4,38 +4,52 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_woperator.base.images import Array
 from napari_woperator.operators.lighting import finite_sample
 from napari_woperator.operators.source import Source
 
-Stain = tuple[float, ...]
+PALETTE_SHAPE = 32, 32, 32
+"""A colour is red, green and blue in twentieths of the background's, numbered as a cell of this grid."""
 
-_PIXELS = 20_000
-_LEAST_DENSITY, _MOST_DENSITY = 0.1, 2.0
-_UNFAMILIAR_DEGREES = 9
-
-
-def measure_stain(source: Source) -> Stain:
-    """Return the direction of the stained pixels' median optical density, which exposure does not turn.
-
-    It is empty for a grey image and for one with nothing stained.
-    """
-    background = np.array(source.light.background)
-    if len(background) < 2 or background.min() <= 0:
-        return ()
-    pixels = finite_sample(source.plane)
-    density = -np.log(np.maximum(pixels[:: len(pixels) // _PIXELS + 1] / background, 1e-3))
-    strength = density.mean(axis=1)
-    # The upper bound leaves out dirt and the dark surround of an eyepiece.
-    stained = density[(strength > _LEAST_DENSITY) & (strength < _MOST_DENSITY)]
-    if len(stained) < 0.01 * len(density) + 1:
-        return ()
-    direction = np.median(stained / np.linalg.norm(stained, axis=1, keepdims=True), axis=0)
-    return tuple(np.round(direction / (np.linalg.norm(direction) or 1), 3).tolist())
+_STEPS = 20
+_PIXELS = 10_000
+_RARE = 0.002
+_NEAR = 2
+_MOST_UNSEEN = 0.06
 
 
-def is_unfamiliar(stain: Stain, known: Sequence[Stain]) -> bool:
-    """Say whether a stain is far from every known one."""
-    if not stain or not known:
+def common_colours(source: Source) -> set[int]:
+    """Return the colours of a training image's stained pixels, without the rarest."""
+    colours, shares = _stained(source)
+    return set(colours[shares >= _RARE].tolist())
+
+
+def is_unfamiliar(source: Source, palette: Sequence[int]) -> bool:
+    """Say whether a fair share of the stained pixels is far from every colour of the palette."""
+    if not palette:
         return False
-    nearest = min(np.linalg.norm(np.subtract(stain, other)) for other in known)
-    return bool(np.degrees(nearest) > _UNFAMILIAR_DEGREES)
+    colours, shares = _stained(source)
+    apart = sum(
+        abs(found[:, np.newaxis] - known)
+        for found, known in zip(
+            *(np.unravel_index(cells, PALETTE_SHAPE) for cells in (colours, palette)), strict=True
+        )
+    )
+    return bool(shares[np.min(apart, axis=1) > _NEAR].sum() > _MOST_UNSEEN)
+
+
+def _stained(source: Source) -> tuple[Array, Array]:
+    """Return the stained pixels' colours and each one's share. Only an RGB image has any."""
+    background = np.array(source.light.background)
+    if len(background) != 3 or background.min() <= 0:
+        return np.empty(0, np.intp), np.empty(0)
+    pixels = finite_sample(source.plane)
+    colours = pixels[:: len(pixels) // _PIXELS + 1] / background
+    brightness = colours @ np.full(3, 1 / 3)
+    # The lower bound leaves out dirt and the dark surround of an eyepiece.
+    stained = np.round(colours[(brightness > 0.13) & (brightness < 0.9)].T * _STEPS).astype(np.intp)
+    cells, counts = np.unique(
+        np.ravel_multi_index(tuple(stained), PALETTE_SHAPE, mode="clip"), return_counts=True
+    )
+    # A few specks on a bare slide are not a stain.
+    return cells, counts / max(counts.sum(), 0.05 * len(colours))

@@ -15,7 +15,7 @@ from napari_woperator.operators.examples import gather_examples
 from napari_woperator.operators.header import Header, default_name
 from napari_woperator.operators.learners import learner_named
 from napari_woperator.operators.operator import Operator, checked_pixel_size
-from napari_woperator.operators.stain import measure_stain
+from napari_woperator.operators.stain import common_colours
 
 
 def train(
@@ -84,8 +84,8 @@ def train(
         background=background,
     )
     model, encoding = model_type.fit(examples, chosen, progress)
-    stains = thread_map(
-        lambda source: source.remember("stain", partial(measure_stain, source)), examples.sources
+    colours = thread_map(
+        lambda source: source.remember("stain", partial(common_colours, source)), examples.sources
     )
     header = Header(
         learner=learner,
@@ -97,7 +97,7 @@ def train(
         pixel_size=pixel_size,
         sources=tuple(map(str, names)),
         labelled_pixels=np.sum([patch.counts for patch in examples.patches], axis=0).tolist(),
-        stains=tuple(sorted(set(stains) - {()})),
+        palette=tuple(sorted(set().union(*colours))),
     )
     progress(1)
     return Operator(header, model)

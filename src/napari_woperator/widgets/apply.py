@@ -100,7 +100,7 @@ class ApplyWidget(Panel):
         compute = _where_looked_at if lazily else _at_once
 
         def work(job: Job) -> tuple[Array | TiledResult, _Maps]:
-            if warning := operator.unfamiliarity(stack, channel_axis=-1):
+            if lazily and (warning := operator.unfamiliarity(stack, channel_axis=-1)):
                 notify(warning)
             return compute(operator, stack, _pixel_size(operator, stated, path), mapped, job)
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from napari_woperator.base.images import AnyArray, ChannelAxis
+from napari_woperator.base.images import AnyArray, ChannelAxis, is_lazy
 from napari_woperator.base.progress import notify
 from napari_woperator.io import LabelFormat
 from napari_woperator.workflows.batch import LABEL_ENDINGS, Summary, Task
@@ -67,7 +67,8 @@ class OperatorJob(LabelJob):
 
     def labels(self, task: Task) -> AnyArray:
         pixels, channel_axis = self.pixels(task)
-        if sentence := self.operator.unfamiliarity(pixels, channel_axis=channel_axis):
+        # apply says so by itself, but reads nothing of a lazy image.
+        if is_lazy(pixels) and (sentence := self.operator.unfamiliarity(pixels, channel_axis=channel_axis)):
             notify(sentence)
         return self.operator.apply(
             pixels, channel_axis=channel_axis, pixel_size=self.pixel_size_of(task), progress=task.progress

@@ -8,7 +8,7 @@ from napari_woperator.operators.encoding import BACKGROUND_CODE, Encoding
 from napari_woperator.operators.lighting import Light
 
 _CONTRAST, _CROSSTALK, _GAIN = 0.08, 0.02, 0.03
-_EXPOSURES = 0.9, 1.18
+_EXPOSURES = 1.0, 1.2
 _BLOCK = 4096
 
 

@@ -15,6 +15,8 @@ from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import Examples
 
 _FOR_MASKS = Effort(tables=96, pixels=8000, candidates=32, rate=0.12, ridge=50, doubt=1.5, together=2)
+# People draw blobs loosely, whereas fine detail comes from a rule and can be trusted.
+_FOR_DETAIL = replace(_FOR_MASKS, candidates=80, ridge=2, doubt=0)
 _FOR_STROKES = Effort(tables=40, pixels=400, candidates=10, rate=0.1, ridge=0.3, doubt=0.05, together=1)
 _MANY_STROKE_PIXELS = 30_000
 
@@ -31,7 +33,7 @@ def learn(examples: Examples, settings: BoostedSettings, progress: Progress) -> 
     for number in range(rounds):
         step = portion(progress, number / rounds, (number + 1) / rounds)
         bank = features.later_level(task) if number else features.first_level(task)
-        sampler = Sampler(bank.program, levels, encoding, relative, settings.seed)
+        sampler = Sampler(bank.program, levels, encoding, task, settings.seed)
         sample = sampler.sample(examples.patches, portion(step, 0, 0.5))
         # Strokes keep clear of outlines, where wide planes mislead.
         odds = (1 + bank.spreads / 4) ** (-0.5 if task.strokes else 0)
@@ -49,8 +51,5 @@ def learn(examples: Examples, settings: BoostedSettings, progress: Progress) -> 
 def _effort(task: Task, settings: BoostedSettings, pixels: int) -> Effort:
     if task.strokes and pixels < _MANY_STROKE_PIXELS:
         return replace(_FOR_STROKES, tables=min(settings.tables, _FOR_STROKES.tables))
-    # People draw blobs loosely, whereas fine detail comes from a rule and can be trusted.
-    ridge, doubt = (_FOR_MASKS.ridge, _FOR_MASKS.doubt) if task.smooth else (2, 0)
-    return replace(
-        _FOR_MASKS, tables=settings.tables, ridge=max(ridge * pixels / MASK_PIXELS, 0.3), doubt=doubt
-    )
+    effort = _FOR_MASKS if task.smooth else _FOR_DETAIL
+    return replace(effort, tables=settings.tables, ridge=max(effort.ridge * pixels / MASK_PIXELS, 0.3))

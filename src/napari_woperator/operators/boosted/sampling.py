@@ -1,9 +1,8 @@
 """Drawing labelled pixels, and the planes' values at them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -11,11 +10,13 @@ from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
 from napari_woperator.base.progress import Progress, portion
 from napari_woperator.base.threads import thread_map
-from napari_woperator.base.tiles import grown, relative, whole
+from napari_woperator.base.tiles import Region, grown, relative, shape_of, whole
 from napari_woperator.operators.boosted.boosting import Sample, draw_by_odds
 from napari_woperator.operators.boosted.jitter import recoloured
 from napari_woperator.operators.boosted.level import Level
 from napari_woperator.operators.boosted.program import Program
+from napari_woperator.operators.boosted.spreading import REACH, spread
+from napari_woperator.operators.boosted.survey import Task
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import UNLABELLED, Patch
 
@@ -27,6 +28,7 @@ _MOST_COPIES = 8
 _STROKE_PIXELS = 500
 _STROKE_WEIGHT = 3
 _CONTEXT = 64
+_NO_SCORES = np.empty((0, 1, 1), np.uint8)
 _BORDER, _BORDER_ODDS = 4, 4.0
 _ERROR_ODDS = (8 / (1 + np.exp((np.arange(256) - 160) / 24))).astype(np.float32)
 
@@ -38,7 +40,7 @@ class Sampler:
     program: Program
     levels: Sequence[Level]
     encoding: Encoding
-    jitter: bool
+    task: Task
     seed: int
 
     def sample(self, patches: Sequence[Patch], progress: Progress) -> Sample:
@@ -61,12 +63,12 @@ class Sampler:
         order = np.argsort(rng.exponential(size=len(patches)) / (counts / totals).sum(axis=1))
         chosen = [patches[number] for number in order[np.cumsum(counts.sum(axis=1)[order]) <= _MOST_AREA]]
         area = sum(patch.classes.size for patch in chosen)
-        copies = min(max(round(_LEAST_AREA / area), 1), _MOST_COPIES) if self.jitter else 1
+        copies = min(max(round(_LEAST_AREA / area), 1), _MOST_COPIES) if self.encoding.lighting else 1
 
         def draw(job: tuple[Patch, np.random.Generator]) -> Sample:
             patch, own = job
             count = MASK_PIXELS * patch.classes.size // (area * copies) + 1
-            return self._draw(patch, totals, count, self.jitter, own)
+            return self._of_mask_patch(patch, totals, count, own)
 
         jobs = [(patch, own) for patch in chosen for own in rng.spawn(copies)]
         sample = Sample.joined(thread_map(draw, jobs, progress))
@@ -75,44 +77,76 @@ class Sampler:
     def _of_strokes(self, patches: Sequence[Patch], weight: float, progress: Progress) -> Sample:
         """Each patch is drawn from by itself, so that its sample outlasts strokes made elsewhere."""
 
-        def draw(job: tuple[Patch, bool]) -> Sample:
-            patch, jitter = job
-            entropy = [self.seed, len(self.levels), *(span.start for span in patch.region)]
-            compute = partial(self._draw, patch, np.maximum(patch.counts, 1), _STROKE_PIXELS, jitter, entropy)
+        def draw(patch: Patch) -> Sample:
             if self.levels:
-                return compute()
-            return patch.remembered(("sample", jitter), (self.program, self.encoding, self.seed), compute)
+                return self._of_stroke_patch(patch)
+            given = self.program, self.encoding, self.task, self.seed
+            return patch.remembered("sample", given, partial(self._of_stroke_patch, patch))
 
-        sample = Sample.joined(thread_map(draw, product(patches, sorted({False, self.jitter})), progress))
+        sample = Sample.joined(thread_map(draw, patches, progress))
         weights = np.sqrt(sample.weights)
         return sample.weighted(weights / np.bincount(sample.classes, weights)[sample.classes] ** 0.25, weight)
 
-    def _draw(
-        self, patch: Patch, totals: Array, count: int, jitter: bool, entropy: np.random.Generator | list[int]
-    ) -> Sample:
-        rng, source = np.random.default_rng(entropy), patch.source
-        outer = grown(patch.region, _CONTEXT, source.shape)
-        codes = self.encoding.encode(np.asarray(source.plane[outer]), source.light)
-        if jitter:
-            codes = recoloured(codes, self.encoding, source.light, rng)
+    def _of_mask_patch(self, patch: Patch, totals: Array, count: int, rng: np.random.Generator) -> Sample:
+        codes, region = self._codes(patch)
+        if self.encoding.lighting:
+            codes = recoloured(codes, self.encoding, patch.source.light, rng)
+        scores = self._scores(codes)
+        marks = _drawn(patch.classes, totals, count, rng, _BORDER_ODDS, scores[:, *region])
+        return self._read([*codes, *scores], region, marks)
+
+    def _of_stroke_patch(self, patch: Patch) -> Sample:
+        rng = np.random.default_rng([self.seed, len(self.levels), *(span.start for span in patch.region)])
+        codes, painted = self._codes(patch)
+        region = grown(painted, REACH, codes.shape[1:])
+        classes = np.full(shape_of(region), UNLABELLED, np.uint8)
+        classes[relative(painted, region)] = patch.classes
+        marks = _drawn(classes, patch.counts, _STROKE_PIXELS, rng, 0)
+        if self.task.strokes and self.task.bright:
+            lent = spread(codes, region, classes, self.task.bare)
+            more = _drawn(lent, np.ones_like(patch.counts), _STROKE_PIXELS // 2, rng, 2 * _BORDER_ODDS)
+            marks = Sample.joined([marks, replace(more, weights=np.ones_like(more.weights))])
+        copies = (
+            [codes, recoloured(codes, self.encoding, patch.source.light, rng)]
+            if self.encoding.lighting
+            else [codes]
+        )
+        return Sample.joined([self._read([*copy, *self._scores(copy)], region, marks) for copy in copies])
+
+    def _codes(self, patch: Patch) -> tuple[Array, Region]:
+        """Return the codes around a patch, and where in them it lies."""
+        outer, source = grown(patch.region, _CONTEXT, patch.source.shape), patch.source
+        return self.encoding.encode(np.asarray(source.plane[outer]), source.light), relative(
+            patch.region, outer
+        )
+
+    def _scores(self, codes: Array) -> Array:
         scores = np.empty((0, *codes.shape[1:]), np.uint8)
         for level in self.levels:
             scores = level.scores([*codes, *scores], whole(codes.shape[1:]))
-        region, classes = relative(patch.region, outer), patch.classes
-        odds = _odds(
-            classes,
-            np.ascontiguousarray(scores[:, *region]),
-            np.sqrt(totals.max() / totals).astype(np.float32),
-            0.0 if patch.sparse else _BORDER_ODDS,
-        )
-        places, weights = draw_by_odds(odds.reshape(-1), count, rng.random())
-        rows, columns = np.divmod(places.astype(np.int64), classes.shape[1])
-        planes = self.program.run([*codes, *scores], region)
-        return Sample(
-            _gathered(planes.memory, planes.starts, rows * planes.stride + columns),
-            classes[rows, columns],
-            weights,
-        )
+        return scores
+
+    def _read(self, layers: list[Array], region: Region, marks: Sample) -> Sample:
+        """Replace the rows and columns of `marks` with the planes' values there."""
+        planes, (rows, columns) = self.program.run(layers, region), marks.values
+        return replace(marks, values=_gathered(planes.memory, planes.starts, rows * planes.stride + columns))
+
+
+def _drawn(
+    classes: Array,
+    totals: Array,
+    count: int,
+    rng: np.random.Generator,
+    border_odds: float,
+    scores: Array = _NO_SCORES,
+) -> Sample:
+    """Return about `count` labelled pixels, whose values are their row and column."""
+    class_odds = np.sqrt(totals.max() / np.maximum(totals, 1)).astype(np.float32)
+    odds = _odds(classes, np.ascontiguousarray(scores), class_odds, float(border_odds))
+    places, weights = draw_by_odds(odds.reshape(-1), count, rng.random())
+    return Sample(
+        np.stack(np.divmod(places.astype(np.int64), classes.shape[1])), classes.take(places), weights
+    )
 
 
 @kernel

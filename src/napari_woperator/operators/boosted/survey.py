@@ -12,6 +12,7 @@ _PATCHES = 16
 _PIXELS = 1000
 _MOST_SPECKLE = 0.02
 _CLEAR_DARKNESS = 0.25
+_STAINED, _MOST_STAINED = 0.88, 0.25
 _GREEN = 1
 
 
@@ -29,6 +30,8 @@ class Task:
     """Whether some of the background is brighter than most of the objects, as in transmitted light."""
     faintness: int
     """From 1, for objects a quarter darker than the background or more, to 8."""
+    bare: bool
+    """Whether there is one class of objects, on a background that holds next to nothing stained."""
     smooth: bool
     """Whether the labels are blobs rather than specks and thin lines."""
     strokes: bool
@@ -44,9 +47,12 @@ def survey(examples: Examples) -> Task:
     pixels, classes, extreme = (np.concatenate(column) for column in zip(*seen, strict=True))
     ground, objects = pixels[classes == 0].mean(axis=1), pixels[classes != 0].mean(axis=1)
     binary = bool(extreme.all())
-    darkness = _CLEAR_DARKNESS
+    darkness, stained = _CLEAR_DARKNESS, 1.0
     if len(ground) and len(objects):
-        darkness = 1 - np.median(objects) / max(np.quantile(ground, 0.9), 1e-9)
+        plasma = max(np.quantile(ground, 0.9), 1e-9)
+        darkness = 1 - np.median(objects) / plasma
+        # What is darker than most objects, such as the surround of an eyepiece, is not taken for them.
+        stained = np.mean((ground < _STAINED * plasma) & (ground > np.quantile(objects, 0.1)))
     bright = bool(darkness > 0) and not binary and min(light.lowest for light in examples.lights()) >= 0
     masks = [patch.classes for patch in patches if not patch.sparse]
     return Task(
@@ -56,6 +62,7 @@ def survey(examples: Examples) -> Task:
         main=_GREEN if bright and examples.channels == 3 else _most_telling(pixels, classes),
         binary=binary,
         bright=bright,
+        bare=len(examples.values) == 2 and bool(stained < _MOST_STAINED),
         faintness=round(_CLEAR_DARKNESS / np.clip(darkness, _CLEAR_DARKNESS / 8, _CLEAR_DARKNESS))
         if bright
         else 1,
