@@ -77,6 +77,22 @@ def test_a_small_field_in_a_wide_black_frame(glow):
     assert dice(find_field(image), field) > 0.97
 
 
+@pytest.mark.parametrize("radius, glass", [(130, 25), (130, 40), (230, 10)])
+def test_a_few_bright_cells_in_a_dim_round_field(radius, glass):
+    field = discs((480, 640), [(240, 320)], radius)
+    centres = [(240 + 80 * np.sin(turn), 320 + 80 * np.cos(turn)) for turn in range(6)]
+    cells = discs(field.shape, centres, 18)
+    noise = np.random.default_rng(0).normal(0, 2, field.shape)
+    image = (ndimage.gaussian_filter(np.where(cells, 200.0, glass * field), 1.2) + noise).clip(0)
+    assert dice(segment(image), cells) > 0.95
+
+
+def test_a_round_glow_does_not_cut_off_the_bright_cells_beyond_it():
+    cells = discs((480, 640), [(30, 30), *((240, column) for column in range(200, 450, 60))], 18)
+    glow = ndimage.gaussian_filter(15.0 * discs(cells.shape, [(240, 320)], 220), 30)
+    assert find_field(200 * cells + glow).all()
+
+
 def test_an_ordinary_image_is_all_field():
     square = np.pad(np.full((60, 60), 200.0), 20)
     for image in (IMAGE, 255 - IMAGE, drawn_smear(noise=0)[0], square, ndimage.gaussian_filter(square, 1)):

@@ -17,6 +17,11 @@ _SIDE = 320
 _RIM_TOLERANCE = 0.02
 _RIM_MARGIN = 0.012
 """The share of the radius that is given up, since the rim is blurred and fringed with colour."""
+_LEAST_BRIGHT_CELLS = 4
+"""With fewer spots in it, a dim disc may be one cell around its nucleus."""
+
+_Rim = tuple[Array, Array, float]
+"""An ellipse's coefficients, with the centre and the radius that they are relative to."""
 
 
 def find_field(image: AnyArray, *, channel_axis: ChannelAxis = "auto") -> Array:
@@ -54,15 +59,23 @@ def _round_field(values: Array) -> Array | None:
     lowest = otsu_thresholds(np.sqrt(grey[::2, ::2]))[0] ** 2
     # A wide black frame pulls that into the glow around the field. Dark cells may break a higher one's rim.
     over_glow = 0.45 * float(np.quantile(grey[::2, ::2], 0.97))
-    for threshold in [over_glow, lowest] if over_glow > lowest else [lowest]:
-        if rim := _find_rim(grey, grey > threshold):
-            conic, centre, radius = rim
-            return _draw(conic, centre * step, radius * step * (1 - _RIM_MARGIN) - step / 2, shape)
-    return None
+    rim = _find_rim(grey, grey > over_glow) if over_glow > lowest else None
+    rim = rim or _find_rim(grey, grey > lowest) or _rim_behind(grey, grey > lowest)
+    if rim is None:
+        return None
+    conic, centre, radius = rim
+    return _draw(conic, centre * step, radius * step * (1 - _RIM_MARGIN) - step / 2, shape)
 
 
-def _find_rim(grey: Array, lit: Array) -> tuple[Array, Array, float] | None:
-    """Return the ellipse around the `lit` pixels, with its centre and radius, if they are a field."""
+def _rim_behind(grey: Array, bright: Array) -> _Rim | None:
+    """Find a dim field behind a few `bright` cells, which draw Otsu's threshold above it."""
+    if bright.mean() > 0.25 or len(_spot_areas(bright)) < _LEAST_BRIGHT_CELLS:
+        return None
+    return _find_rim(grey, grey > otsu_thresholds(np.sqrt(grey[~bright]))[0] ** 2, bright)
+
+
+def _find_rim(grey: Array, lit: Array, cells: Array | None = None) -> _Rim | None:
+    """Return the ellipse around the `lit` pixels, if they are a field that holds all the known `cells`."""
     outline = _outline(lit)
     circle = _best_circle(outline, min(lit.shape))
     if circle is None:
@@ -74,6 +87,8 @@ def _find_rim(grey: Array, lit: Array) -> tuple[Array, Array, float] | None:
     if outside.mean() < 0.002 or lit[outside].mean() > 0.1 or not inside.any():
         return None
     if np.median(grey[outside]) > 0.6 * np.quantile(grey[inside], 0.75):
+        return None
+    if cells is not None and cells[outside].any():
         return None
     # A lone fluorescent cell is a bright disc too, but it neither fills the frame nor holds other cells.
     if 2 * radius < 0.85 * min(lit.shape) and not _holds_cells(grey, inside):
@@ -113,9 +128,14 @@ def _best_circle(points: Array, side: int) -> tuple[Array, float] | None:
 
 def _holds_cells(grey: Array, inside: Array) -> bool:
     smooth = blur(grey, 1)
-    spots = Components(inside & (smooth < 0.9 * np.quantile(smooth[inside], 0.75)), diagonal=True)
-    shaded = spots.areas[spots.areas >= 9]
-    return len(shaded) >= 6 or bool(shaded.sum() > 0.25 * inside.sum())
+    low, high = np.quantile(smooth[inside], (0.25, 0.75))
+    shaded, bright = (_spot_areas(inside & spots) for spots in (smooth < 0.9 * high, smooth > 2 * low))
+    return len(shaded) >= 6 or bool(shaded.sum() > 0.25 * inside.sum()) or len(bright) >= _LEAST_BRIGHT_CELLS
+
+
+def _spot_areas(mask: Array) -> Array:
+    areas = Components(mask, diagonal=True).areas
+    return np.asarray(areas[areas >= 9])
 
 
 def _fit_ellipse(points: Array) -> Array:
