@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_woperator.base.distance_map import DistanceMap
+from napari_woperator.base.forests import root_of
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
 from napari_woperator.base.threads import thread_map
@@ -69,23 +70,15 @@ def _climb(depth: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _owner(owners: Array, basin: int) -> int:
-    while owners[basin] != basin:
-        owners[basin] = owners[owners[basin]]
-        basin = owners[basin]
-    return basin
-
-
-@kernel
 def _join_across_wide_saddles(pairs: Array, saddles: Array, peaks: Array, neck: float) -> Array:
     """Going down the saddles, give the lower peak to the higher unless a neck parts them."""
     owners = np.arange(len(peaks))
     for index in range(len(pairs)):
-        high, low = _owner(owners, pairs[index, 0]), _owner(owners, pairs[index, 1])
+        high, low = root_of(owners, pairs[index, 0]), root_of(owners, pairs[index, 1])
         if peaks[high] < peaks[low]:
             high, low = low, high
         if saddles[index] >= min(neck * peaks[low], peaks[low] - _ROUGHNESS):
             owners[low] = high
     for basin in range(len(owners)):
-        owners[basin] = _owner(owners, basin)
+        owners[basin] = root_of(owners, basin)
     return owners

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from napari_woperator.base.forests import number_roots, root_of
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
 
@@ -106,31 +107,11 @@ def _connect(rows: Array, starts: Array, stops: Array, slack: int) -> Array:
             first += 1
         above = first
         while rows[above] < rows[run] and starts[above] < stops[run] + slack:
-            one, other = _root(parents, run), _root(parents, above)
+            one, other = root_of(parents, run), root_of(parents, above)
             parents[max(one, other)] = min(one, other)
             above += 1
     number_roots(parents)
     return parents
-
-
-@kernel
-def _root(parents: Array, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@kernel
-def number_roots(parents: Array) -> None:
-    """Replace each entry of a forest, whose parents precede their children, by its tree's number from 0."""
-    count = 0
-    for node in range(len(parents)):
-        if parents[node] == node:
-            parents[node] = count
-            count += 1
-        else:
-            parents[node] = parents[parents[node]]
 
 
 @kernel

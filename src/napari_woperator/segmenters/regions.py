@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from napari_woperator.base.forests import number_roots, root_of
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
-from napari_woperator.segmenters.components import number_roots
 
 
 def group_modes(modes: Array, tolerance: float, smallest: int) -> Array:
@@ -35,11 +35,7 @@ def _join_neighbours(
             for neighbour in (pixel - columns, pixel - 1 if pixel > first else -1):
                 if neighbour < 0 or parents[pixel] == parents[neighbour]:
                     continue
-                one, other = parents[pixel], parents[neighbour]
-                while parents[one] != one:
-                    parents[one] = one = parents[parents[one]]
-                while parents[other] != other:
-                    parents[other] = other = parents[parents[other]]
+                one, other = root_of(parents, parents[pixel]), root_of(parents, parents[neighbour])
                 parents[pixel], parents[neighbour] = one, other
                 if one == other or min(sizes[one], sizes[other]) >= smallest:
                     continue
