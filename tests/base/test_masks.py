@@ -184,6 +184,13 @@ def test_a_white_background_is_found_and_stated(mask, notices):
     assert "background is white" in notices[0]
 
 
+def test_a_coloured_ground_around_black_cells_is_found_and_stated(notices):
+    mask = np.where(drawing()[..., None], 0, (40, 90, 200)).astype(np.uint8)
+    assert np.array_equal(as_labels(mask) > 0, drawing() > 0)
+    assert "the background is" in notices[0]
+    assert np.array_equal(as_labels(mask, background=0) > 0, drawing() == 0)
+
+
 def test_sixteen_bit_masks_keep_their_values():
     mask = np.array([0, 300, 65535], np.uint16)[drawing()]
     assert np.array_equal(as_labels(mask), mask)

@@ -84,6 +84,7 @@ def test_listing_passes_over_what_is_no_image(tmp_path):
         tmp_path,
         [*images, "s.zarr/zarr.json", "s.zarr/x.png", "Thumbs.db", ".DS_Store", "._a2.JPG", "notes.txt"],
     )
+    touch(tmp_path, ["$RECYCLE.BIN/deleted.png"])
     (tmp_path / "deep/loop").symlink_to(tmp_path)
     assert io.list_images(tmp_path) == [tmp_path / name for name in [*images, "s.zarr"]]
 

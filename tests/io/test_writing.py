@@ -8,6 +8,7 @@ from PIL import Image
 
 from napari_woperator import io
 from napari_woperator.base.errors import Cancelled, InputError
+from napari_woperator.base.masks import as_labels
 from napari_woperator.io import ome_zarr
 
 LABELS = np.kron([[0, 1], [2, 3]], np.ones((20, 30), int))
@@ -117,3 +118,11 @@ def test_outputs_may_not_replace_inputs_or_each_other(tmp_path):
             io.check_outputs([tmp_path / output], [tmp_path / "a.png", tmp_path / "a.zarr"])
     with pytest.raises(InputError, match="both"):
         io.check_outputs([tmp_path / "b.png", tmp_path / "B.png"], [])
+
+
+@pytest.mark.parametrize("count", [2, 3, 256])
+def test_labels_survive_a_reader_that_expands_their_palette(count, tmp_path):
+    labels = (np.arange(256) % count).reshape(16, 16).repeat(5, axis=0).repeat(5, axis=1)
+    io.write_labels(tmp_path / "a.png", labels)
+    with Image.open(tmp_path / "a.png") as picture:
+        assert np.array_equal(as_labels(np.array(picture.convert("RGB"))), labels)

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array
+from napari_woperator.base.label_palette import labels_of_colours
 
 WHITE, DEEP_WHITE = 255, 65535
 NEAR = 20
@@ -107,7 +108,9 @@ def _exact_tones(mask: Array) -> Toned:
         return Toned(indices, _as_tones(values), red.shape)
     bytewise = (mask >> 8 if mask.max() > WHITE else mask).astype(np.uint8)
     values, indices = _distinct(bytewise @ np.array([1 << 16, 1 << 8, 1], np.uint32))
-    return Toned(indices, values.astype(np.int64)[:, np.newaxis] >> [16, 8, 0] & WHITE, red.shape)
+    colours = values.astype(np.int64)[:, np.newaxis] >> [16, 8, 0] & WHITE
+    saved = labels_of_colours(colours)
+    return Toned(indices, colours if saved is None else _as_tones(saved), red.shape)
 
 
 def _without_alpha(mask: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -59,7 +59,8 @@ def unify_masks(
     ]
     told = _merges(toned, same, value_of)
 
-    ground = _background(labels, values, background)
+    coloured = {value for tone, value in value_of.items() if min(tone) != max(tone)}
+    ground = _background(labels, values, background, coloured)
     if ground:
         labels = [np.where(mask == ground, 0, np.where(mask == 0, ground, mask)) for mask in labels]
         labels = [mask.astype(np.min_scalar_type(values[-1])) for mask in labels]
@@ -201,10 +202,12 @@ def _listed(items: Iterable[object]) -> str:
     return ", ".join(names[:_FEW_VALUES]) + (f" ... ({len(names)} in all)" if names[_FEW_VALUES:] else "")
 
 
-def _background(labels: Sequence[Array], values: Array, named: int | None) -> int:
+def _background(
+    labels: Sequence[Array], values: Array, named: int | None, coloured: Collection[int] = ()
+) -> int:
     if named is None:
         is_picture = NEAR < values[-1] <= WHITE or values[-1] == DEEP_WHITE
-        return find_background(labels, values) if is_picture else 0
+        return find_background(labels, values, coloured) if is_picture else 0
     nearest = int(values[np.abs(values - named).argmin()])
     if named and nearest != named and (abs(nearest - named) > _DRIFT or values[-1] <= NEAR):
         raise InputError(f"The background cannot be {named}: the masks hold {_listed(values)}.")

@@ -11,7 +11,8 @@ _SUFFIXES = re.compile(
     r"(\.ome)?\.(png|jpe?g|jfif|bmp|gif|webp|p[bgp]m|jp2|tiff?|btf|svs|ndpi|zarr|hei[cf]|avif)$",
     re.IGNORECASE,
 )
-_CLUTTER = (".", "__MACOSX", "@eaDir")
+# The last three lie on the top of a memory stick or a disk, where they are unreadable or hold deleted files.
+_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 
 
 def is_zarr(path: Path) -> bool:

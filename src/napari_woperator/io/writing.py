@@ -1,6 +1,5 @@
 """Saving labels so that a picture viewer shows them and their values come back unchanged."""
 
-import colorsys
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike, atomic_path
 from napari_woperator.base.images import AnyArray, Array, as_array, in_memory, is_lazy
+from napari_woperator.base.label_palette import LABEL_PALETTE
 from napari_woperator.base.progress import Progress, portion, silent
 from napari_woperator.base.threads import thread_count
 from napari_woperator.io.image_file import SOFTWARE
@@ -76,12 +76,6 @@ def _unsigned(labels: AnyArray) -> AnyArray:
     return labels.astype(np.min_scalar_type(int(labels.max())), copy=False)
 
 
-def _palette() -> Array:
-    """Return black, and then bright colours whose hues step by the golden angle."""
-    colours = [colorsys.hsv_to_rgb((0.15 + 0.618034 * value) % 1, 0.75, 255) for value in range(255)]
-    return np.array([(0, 0, 0), *colours], np.uint8)
-
-
 def _needs_palette(labels: AnyArray) -> bool:
     return labels.dtype == np.uint8 and (is_lazy(labels) or bool((labels - 1).min() < _DARKEST_VISIBLE - 1))
 
@@ -96,7 +90,7 @@ def _write_png(partial: Path, labels: AnyArray, target: Path) -> None:
         )
     picture = Image.fromarray(labels)
     if _needs_palette(labels):
-        picture.putpalette(_palette().tobytes())
+        picture.putpalette(LABEL_PALETTE.tobytes())
     text = PngImagePlugin.PngInfo()
     text.add_text("Software", SOFTWARE)
     picture.save(partial, "PNG", pnginfo=text, compress_level=1)
@@ -108,7 +102,7 @@ def _write_tiff(partial: Path, levels: list[AnyArray], pixel_size: float | None,
     finest = levels[0]
     options: dict[str, Any] = {"compression": "zlib", "compressionargs": {"level": 1}, "software": SOFTWARE}
     if _needs_palette(finest):
-        options |= {"photometric": "palette", "colormap": _palette().T.astype(np.uint16) * 257}
+        options |= {"photometric": "palette", "colormap": LABEL_PALETTE.T.astype(np.uint16) * 257}
     else:
         options |= {"photometric": "minisblack"}
     with tifffile.TiffWriter(partial, bigtiff=finest.nbytes > 2**31) as tiff:
