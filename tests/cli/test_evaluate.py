@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,12 @@ def test_a_missing_prediction_is_named_and_fails_the_command(masks, tmp_path, ca
     assert main(["evaluate", "masks", "out", "-o", "scores.csv"]) == 1
     assert "=1_mask.png" in capsys.readouterr().err
     assert list(pd.read_csv("scores.csv")["hausdorff"][1:]) == [np.inf, np.inf]
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(masks, monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["evaluate", "masks", "out", "-o", "щ.csv"]) == 0
+    assert rb"\u0449.csv" in stream.buffer.getvalue()
 
 
 def test_named_classes_reach_the_truth(masks):

@@ -196,3 +196,11 @@ def test_masks_drawn_by_hand_are_replaced_only_by_newer_ones(images, out):
     assert not run_batch(Threshold(50), images, out, own_masks=own).resumed
     with pytest.raises(InputError, match=r"a\.png is a mask that was corrected by hand"):
         run_batch(Threshold(200), images, out)
+
+
+def test_a_mask_drawn_by_hand_is_kept_from_that_of_a_namesake(images, out, tmp_path):
+    run_batch(Threshold(), images, out, own_masks=[(images / "a.jpg").resolve()])
+    (other := tmp_path / "other patient").mkdir()
+    Image.new("L", (90, 70)).save(other / "a.jpg")
+    with pytest.raises(InputError, match="corrected by hand"):
+        run_batch(Threshold(), other, out, own_masks=[(other / "a.jpg").resolve()])

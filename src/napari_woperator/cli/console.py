@@ -1,7 +1,9 @@
 """What commands show: results on standard output; progress, notices and errors on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from typing import TYPE_CHECKING
 
 import typer
@@ -61,6 +63,8 @@ def finish_batch(report: "BatchReport") -> None:
 
 def run(command: Callable[[], int]) -> int:
     """Run a command with its notices shown, and return its status. Bad input is a sentence and status 1."""
+    if isinstance(sys.stdout, TextIOWrapper):  # on Windows, redirected output cannot hold every file name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with listening(warn):
             return command()

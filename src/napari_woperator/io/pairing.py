@@ -51,7 +51,7 @@ class Matching:
             "Images without a mask": self.lone_images,
             "Masks without an image": self.lone_masks,
         }
-        return " ".join(f"{title}: {_listed(paths)}." for title, paths in kinds.items() if paths)
+        return " ".join(f"{title}: {named_files(paths)}." for title, paths in kinds.items() if paths)
 
 
 def pair_files(images: PathLike, masks: PathLike) -> list[tuple[Path, Path]]:
@@ -187,6 +187,7 @@ def _masks_among(names: list[_Name]) -> set[_Name]:
     return (masks or longer) | flatter
 
 
-def _listed(paths: list[Path]) -> str:
+def named_files(paths: list[Path]) -> str:
+    """Return the first of some files for a message, each with its folder."""
     shown = ", ".join(str(Path(path.parent.name, path.name)) for path in paths[:_MOST_NAMED])
     return shown + (f" and {len(paths) - _MOST_NAMED} more" if paths[_MOST_NAMED:] else "")

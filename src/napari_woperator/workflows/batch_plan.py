@@ -116,7 +116,8 @@ def refuse_losing_work(item: Item, journal: Journal) -> None:
             reason = "is already there, and no batch made it"
         elif entry.source != item.origin:
             reason = f"is the result of another image, {entry.source}"
-        elif entry.by_hand and not item.by_hand:
+        elif entry.by_hand and not (item.by_hand and entry.source_stamp[0] == stamp(item.source)[0]):
+            # Cameras give the same names in every folder, and the size tells another's photograph.
             reason = "is a mask that was corrected by hand"
         elif stamp(path) != entry.outputs[ending] and _is_usable(path, entry.outputs[ending]):
             reason = "was changed after a batch made it"

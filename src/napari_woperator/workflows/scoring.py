@@ -17,6 +17,7 @@ from napari_woperator.base.mask_tones import WHITE
 from napari_woperator.base.masks import check_fit
 from napari_woperator.base.progress import Progress, listening, notify, portion, silent
 from napari_woperator.io.overlays import PALETTE
+from napari_woperator.io.pairing import named_files
 from napari_woperator.metrics import METRICS, Scores, ScoreSettings
 from napari_woperator.metrics.evaluation import FOREGROUND, classes_of, grid_of, read_pair, score_classes
 from napari_woperator.metrics.pairs import OUTCOMES, Pair
@@ -152,7 +153,7 @@ def _files(masks: Path, predictions: Path, region: Path | None, problems: list[s
             f"No prediction in {predictions} pairs by name with a mask in {masks}. {matching.leftovers()}"
         )
     if matching.lone_images:
-        notify(f"Predictions without a true mask are left out: {_listed(matching.lone_images)}.")
+        notify(f"Predictions without a true mask are left out: {named_files(matching.lone_images)}.")
     predicted = {truth: prediction for prediction, truth in matching.pairs}
     left_over = {*matching.lone_masks, *matching.ambiguous}
     truths = [path for path in io.list_images(masks) if path in predicted or path in left_over]
@@ -161,18 +162,14 @@ def _files(masks: Path, predictions: Path, region: Path | None, problems: list[s
         (matching.ambiguous, "Ambiguous names:"),
     ):
         if paths:
-            problems.append(f"{cause} {_listed(paths)}. Such masks get the worst of every score.")
+            problems.append(f"{cause} {named_files(paths)}. Such masks get the worst of every score.")
     if region is None or io.list_images(region) == [region]:
         regions = dict.fromkeys(truths, region)
     else:
         regions = {truth: found for found, truth in io.match_files(region, masks).pairs}
     if without := [truth for truth in truths if truth not in regions]:
-        raise InputError(f"There is no region in {region} for {_listed(without)}.")
+        raise InputError(f"There is no region in {region} for {named_files(without)}.")
     return [_Files(truth, predicted.get(truth), regions[truth]) for truth in truths]
-
-
-def _listed(paths: list[Path]) -> str:
-    return ", ".join(path.name for path in paths)
 
 
 def _survey(
