@@ -113,3 +113,14 @@ def test_bad_options_are_refused_before_anything_is_written(folder, capsys, opti
     assert cells(*options) == 1
     assert named in capsys.readouterr().err
     assert not (folder / "out").exists()
+
+
+def test_the_background_of_a_mask_is_judged_once_and_can_be_named(folder):
+    (folder / "in/a.png").unlink()
+    on_white = np.where(SMEAR.red_cells > 0, 0, 255).astype(np.uint8)
+    on_white[[0, -1]] = on_white[:, [0, -1]] = 255
+    Image.fromarray(on_white).save("in/mask.png")
+    assert cells("--from-masks") == 0
+    assert not wop.read_mask("out/mask_labels.tif")[0].any()
+    assert cells("--from-masks", "--background", "0") == 0
+    assert wop.read_mask("out/mask_labels.tif")[0].any()

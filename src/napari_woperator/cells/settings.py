@@ -39,6 +39,8 @@ class SplitSettings(Settings):
 
     cell_diameter: Annotated[float | None, ADVANCED] = Field(None, ge=4, le=10_000)
     """The diameter of a typical cell, in pixels. Estimated from the mask if not given."""
+    background: Annotated[int | None, ADVANCED] = Field(None, ge=0)
+    """The mask's background value, such as 255 for white. Found if not given."""
     cell_class: Annotated[int | None, ADVANCED] = Field(None, ge=1)
     """In a mask with several classes, count only the one with this value."""
     nucleus_class: Annotated[int | Literal["none"] | None, ADVANCED] = None

@@ -47,7 +47,7 @@ class CellMask:
     @classmethod
     def read(cls, mask: AnyArray, settings: SplitSettings) -> "CellMask":
         """Clean the mask and find what its values mean."""
-        kinds = as_labels(mask)
+        kinds = as_labels(mask, background=settings.background)
         # Every value borders on another, unless it is alone.
         values = np.unique(np.append(kinds[..., 1:][kinds[..., 1:] != kinds[..., :-1]], kinds[..., 0]))
         values = values[values > 0]

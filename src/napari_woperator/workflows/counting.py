@@ -50,7 +50,9 @@ class CountingJob:
 
         stack = lit = None
         if self.finder is None:
-            mask = io.read_mask(task.image.path)
+            mask = io.read_mask(
+                task.image.path, background=cells.CountSettings.parse(**self.settings).background
+            )
         else:
             channels = self.finder.operator.channels if isinstance(self.finder, OperatorJob) else None
             stack = as_stack(*self.finder.pixels(task), channels=channels)
@@ -64,7 +66,8 @@ class CountingJob:
             pixel_size=pixel_size,
             channel_axis=-1,
             progress=portion(task.progress, 0.4, 0.95),
-            **self.settings,
+            # The background is 0 by now, however much of the border the cells cover.
+            **self.settings | {"background": 0},
         )
         table_path, overlay_path, labels_path = map(task.output, self.endings)
         io.write_csv(table, table_path)
