@@ -25,12 +25,12 @@ def test_an_operator_over_a_folder_with_a_bad_file_and_another_stain(widget, fin
     assert "Choose an operator file" in finish(widget, fails=True)
     operator = wop.train(smear.image, smear.red_cells > 0, learner="table", window=1)
     operator.save(tmp_path / "cells.wop")
-    (tmp_path / "images/<b>.png").touch()
+    (tmp_path / "images/&lt;.png").touch()
     Image.fromarray(smear.image[..., [1, 0, 2]]).save(tmp_path / "images/other.png")
     widget.operator_file.path = tmp_path / "cells.wop"
     widget.run_button.click()
     assert "3 images" in finish(widget, fails=True)
-    assert "<b>.png" in widget.failures.text()
+    assert "&lt;.png" in widget.failures.text()
     assert widget.notices.text().startswith("other.png: The stain")
     assert np.array_equal(wop.read_mask(tmp_path / "out/deep/b.png"), operator.apply(smear.image))
 

@@ -42,6 +42,25 @@ def test_the_sample_is_counted_from_the_photograph_alone(viewer, dock, finish):
     assert sum(bar.get_height() for bar in widget.review.histogram.axes.patches) == 3
 
 
+def test_another_image_is_not_counted_by_the_last_ones_mask(viewer, dock, finish, smears):
+    first, second = (viewer.add_image(smear.image, name="field") for smear in smears[:2])
+    segmenter, widget = dock("Classical segmenters"), dock("Count and classify cells")
+    segmenter.image.layer = widget.image.layer = first
+    segmenter.segment()
+    finish(segmenter)
+    assert widget.mask.layer is segmenter.result
+    widget.image.layer = second
+    assert widget.mask.layer is None
+    widget.image.layer = first
+    widget.count()
+    finish(widget)
+    assert widget.mask.layer is segmenter.result
+    assert not segmenter.result.visible
+    segmenter.segment()
+    finish(segmenter)
+    assert segmenter.result.visible
+
+
 def test_cells_lie_on_their_layer_in_their_classes_colours(counted):
     layer = counted.review.layer
     assert layer.data_to_world((50, 100)) == world(50, 100)

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import pytest
 from npe2 import PluginManifest
 from qtpy.QtWidgets import QMenu, QScrollArea
 
 from napari_woperator.widgets.panel import Panel
 from tests.widgets.painter import pyramid
+from tests.workflows.test_saved_work import VERSION_1
 
 MANIFEST = PluginManifest.from_file(Path(__file__).parents[2] / "napari.yaml")
 DECLARED = MANIFEST.contributions
@@ -35,6 +37,22 @@ def test_every_widget_is_in_the_layers_menu_that_its_id_names_and_in_the_plugins
     for menu_id, items in DECLARED.menus.items():
         assert all(titles[item.command] in entries(menu_id.split("/")[-1]) for item in items), menu_id
     assert all(title in entries(MANIFEST.display_name.lower()) for title in titles.values())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_menu_and_a_dropped_file_share_one_widget(viewer, finish, order):
+    (menu,) = (
+        action.menu()
+        for action in viewer.window.plugins_menu.actions()
+        if action.text() == MANIFEST.display_name
+    )
+    (item,) = (action for action in menu.actions() if "Train and paint" in action.text())
+    for step in (item.trigger, lambda: viewer.open(VERSION_1, plugin=None))[::order]:
+        step()
+    (widget,) = viewer.window.dock_widgets.values()
+    finish(widget)
+    assert widget.desk.work.labelled
+    widget.shut_down()
 
 
 def test_every_widget_opens_beside_awkward_layers_and_fits_a_small_screen(viewer, dock, finish):

@@ -8,11 +8,13 @@ from napari.layers import Image
 from pydantic import Field
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QOpenGLContext, QWheelEvent
-from qtpy.QtWidgets import QApplication, QLabel, QOpenGLWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QLabel, QOpenGLWidget
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.progress import notify
 from napari_woperator.base.settings import ADVANCED, Settings
+from napari_woperator.operators import LEARNERS
+from napari_woperator.segmenters import SEGMENTERS
 from napari_woperator.widgets.choosers import LayerChooser, ask_save
 from napari_woperator.widgets.forms import SettingsForm
 from napari_woperator.widgets.panel import Panel
@@ -37,10 +39,22 @@ def held(gate, result):
 def test_only_the_newest_job_is_heard(panel, finish):
     gate, results = threading.Event(), []
     for number in range(3):
-        panel.run("Working…", held(gate, number), results.append)
+        panel.run("Working…", held(gate, number), results.append, replaceable=True)
     gate.set()
     finish(panel)
     assert results == [2]
+
+
+def test_a_job_that_is_not_replaceable_runs_to_its_end(panel, finish):
+    gate, results = threading.Event(), []
+    panel.run("Saving…", held(gate, "saved"), results.append)
+    try:
+        with pytest.raises(InputError, match="Wait"):
+            panel.run("Working…", held(gate, "other"), results.append, replaceable=True)
+    finally:
+        gate.set()
+    finish(panel)
+    assert results == ["saved"]
 
 
 def test_notices_and_errors_are_plain_sentences(panel, finish):
@@ -132,6 +146,19 @@ def test_a_form_gives_the_defaults_and_checks_entries(qtbot):
     form.set_values({"channel": "green"})
     with pytest.raises(InputError, match="channel"):
         form.values()
+
+
+@pytest.mark.parametrize("entry", [*LEARNERS.values(), *SEGMENTERS.values()])
+def test_a_step_up_in_any_field_gives_valid_settings(qtbot, entry):
+    form = SettingsForm(entry.Settings)
+    qtbot.addWidget(form)
+    defaults = form.values()
+    assert "footprint" not in defaults
+    for name, editor in form.editors.items():
+        if isinstance(editor.native, QAbstractSpinBox):
+            editor.native.stepUp()
+            assert form.values()[name] >= defaults[name]
+            form.set_values(defaults)
 
 
 def test_the_wheel_changes_no_field(qtbot):

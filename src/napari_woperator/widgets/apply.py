@@ -18,11 +18,13 @@ from napari_woperator.base.tiles import Region
 from napari_woperator.operators import Operator
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.choosers import OPERATOR_FILES, LayerChooser, PathChooser, ask_save
+from napari_woperator.widgets.controls import check_box, plain_label
 from napari_woperator.widgets.forms import pixel_size_box
 from napari_woperator.widgets.in_training import operator_in_training
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.lazy_layer import Follower
-from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.workflows.tiled_result import TiledResult
 
 _Maps = dict[int, Array | TiledResult]
@@ -76,7 +78,6 @@ class ApplyWidget(Panel):
         self.say("Choose an image and press Apply." if operator else "Choose an operator.")
 
     def _load(self) -> None:
-        self.jobs.cancel()
         self.use(None)
         if (path := self.file.path) is not None:
             self.use(operators.load(path))
@@ -104,14 +105,22 @@ class ApplyWidget(Panel):
                 notify(warning)
             return compute(operator, stack, _pixel_size(operator, stated, path), mapped, job)
 
-        self.run(f"Segmenting {image.name}…", work, partial(self._show, operator, image), needs=[image])
+        self.run(
+            f"Segmenting {image.name}…",
+            work,
+            partial(self._show, operator, image),
+            needs=[image],
+            replaceable=True,
+        )
 
     def _show(self, operator: Operator, image: Image, outcome: tuple[Array | TiledResult, _Maps]) -> None:
         labels, maps = outcome
         for value, values in maps.items():
             self._add(results.show_map, values, image, f"{operator.class_names[value]} probability")
         style = results.class_style(operator.class_names)
-        self.result = self._add(partial(results.show_labels, **style), labels, image, "segmentation")
+        self.result = self._add(
+            partial(results.show_labels, visible=True, **style), labels, image, "segmentation"
+        )
         lazily = " It is computed where you look." if isinstance(labels, TiledResult) else ""
         self.say(f"Made the layer {self.result.name}.{lazily}")
 

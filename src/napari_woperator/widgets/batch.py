@@ -11,8 +11,10 @@ from napari_woperator import operators
 from napari_woperator.io import LabelFormat
 from napari_woperator.segmenters import SEGMENTERS
 from napari_woperator.widgets.choosers import OPERATOR_FILES, PathChooser, narrow_combo
+from napari_woperator.widgets.controls import overwrite_box, plain_label
 from napari_woperator.widgets.forms import MethodForm
-from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.workflows.batch import BatchReport, Job, run_batch
 from napari_woperator.workflows.batch_jobs import OperatorJob, SegmenterJob
 
@@ -35,9 +37,7 @@ class BatchWidget(Panel):
         self.format.addItems(get_args(LabelFormat))
         self.scheduler = QLineEdit()
         self.scheduler.setPlaceholderText("This computer")
-        self.overwrite = check_box(
-            "Overwrite existing results", "Redo finished images, and replace files that were made elsewhere."
-        )
+        self.overwrite = overwrite_box()
         self.run_button = self.button(
             "Segment the folder", self._start, "A run that was stopped resumes.", main=True
         )

@@ -17,10 +17,11 @@ from napari_woperator.widgets import layers
 from napari_woperator.widgets.cells_folder import FolderCount
 from napari_woperator.widgets.cells_review import Review, is_counted
 from napari_woperator.widgets.choosers import LayerChooser
+from napari_woperator.widgets.controls import plain_label
 from napari_woperator.widgets.forms import SettingsForm, pixel_size_box
 from napari_woperator.widgets.jobs import Job
-from napari_woperator.widgets.panel import Panel, plain_label
-from napari_woperator.widgets.results import is_picture
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.results import is_picture, is_result_of
 from napari_woperator.workflows.counting import DEFAULT_METHOD
 
 
@@ -44,10 +45,10 @@ class CellsWidget(Panel):
         active = self.viewer.layers.selection.active
         for layer in (*self.viewer.layers, active):
             self.image.layer = layer
-        for layer in self.viewer.layers:
-            self._take_if_segmentation(layer)
+        self._follow_image()
         if isinstance(active, Labels) and active.visible:
             self.mask.layer = active
+        self.image.changed.connect(self._follow_image)
         self.viewer.layers.events.inserted.connect(self._on_layer_inserted)
 
     def _arrange(self) -> None:
@@ -80,6 +81,8 @@ class CellsWidget(Panel):
         else:
             given = layers.labels_on(mask_layer, image, stack.shape[:-1])
         settings = self._settings()
+        if mask_layer is None or not is_picture(mask_layer):
+            settings["background"] = 0  # as in every result
         spacing, unit = self._scale_of(source)
 
         def work(job: Job) -> tuple[Array, pd.DataFrame]:
@@ -98,7 +101,13 @@ class CellsWidget(Panel):
             if isinstance(mask_layer, Labels) and mask_layer != self.review.layer:
                 mask_layer.visible = False  # its colours would mix with the categories'
 
-        self.run("Counting…", work, done, needs=[layer for layer in (image, mask_layer) if layer is not None])
+        self.run(
+            "Counting…",
+            work,
+            done,
+            needs=[layer for layer in (image, mask_layer) if layer is not None],
+            replaceable=True,
+        )
 
     def shut_down(self) -> None:
         self.review.release_mouse()
@@ -127,14 +136,21 @@ class CellsWidget(Panel):
             self.mask.refresh()
             self._take_if_segmentation(event.value)
 
+    def _follow_image(self) -> None:
+        """Drop another image's result, which might well fit this one, for this one's own."""
+        image, mask = self.image.layer, self.mask.layer
+        if image is None or (mask is not None and (is_picture(mask) or is_result_of(mask, image))):
+            return
+        self.mask.layer = None
+        for layer in self.viewer.layers:
+            self._take_if_segmentation(layer)
+
     def _take_if_segmentation(self, layer: Layer) -> None:
         """Choose as the mask what another widget has made of the chosen image."""
-        image = self.image.layer
-        is_result = isinstance(layer, Labels) and not is_picture(layer) and layer.visible
         if (
-            is_result
-            and image is not None
-            and layer.name.startswith(f"{image.name} ")
+            isinstance(layer, Labels)
+            and layer.visible
+            and is_result_of(layer, self.image.layer)
             and not is_counted(layer)
         ):
             self.mask.layer = layer

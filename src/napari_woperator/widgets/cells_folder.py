@@ -8,9 +8,11 @@ import pandas as pd
 from napari_woperator import cells, operators
 from napari_woperator.segmenters import SEGMENTERS
 from napari_woperator.widgets.choosers import OPERATOR_FILES, PathChooser, narrow_combo
+from napari_woperator.widgets.controls import overwrite_box
 from napari_woperator.widgets.in_training import operator_in_training
 from napari_woperator.widgets.jobs import Job
-from napari_woperator.widgets.panel import Panel, Rows, check_box
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.widgets.tables import Table
 from napari_woperator.workflows.batch import BatchReport
 from napari_woperator.workflows.batch_jobs import OperatorJob, SegmenterJob
@@ -35,9 +37,7 @@ class FolderCount(Rows):
         self.finder.addItems([IN_TRAINING, FROM_FILE])
         self.finder.setCurrentIndex(self.finder.findData(DEFAULT_METHOD))
         self.operator_file = PathChooser("A .wop file", files=OPERATOR_FILES)
-        self.overwrite = check_box(
-            "Overwrite existing results", "Redo finished images, and replace files that were made elsewhere."
-        )
+        self.overwrite = overwrite_box()
         self.run_button = panel.button("Count the folder", self._start, "A run that was stopped resumes.")
         self.table = Table(panel, SUMMARY_FILE)
         self.add_row("Images", self.images, "Subfolders are included, and each gets a summary of its own.")

@@ -9,7 +9,7 @@ from qtpy.QtCore import QSignalBlocker
 from napari_woperator.cells.categories import COLOURS, categories
 from napari_woperator.cells.settings import ShapeRule
 from napari_woperator.widgets.choosers import narrow_combo
-from napari_woperator.widgets.panel import Rows
+from napari_woperator.widgets.rows import Rows
 
 _NOT_MEASURES = ["label", "plane", "row", "column"]
 _INK = "#8a8f98"

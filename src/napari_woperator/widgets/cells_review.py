@@ -8,7 +8,7 @@ import pandas as pd
 from napari.layers import Labels, Layer
 from napari.utils.colormaps import DirectLabelColormap
 from napari.utils.events import Event
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor
 
 from napari_woperator import cells
 from napari_woperator.base.images import Array
@@ -16,7 +16,9 @@ from napari_woperator.cells.categories import COLOURS, colours_by_label, reclass
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.cells_histogram import Histogram
 from napari_woperator.widgets.choosers import narrow_combo
-from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.controls import swatch
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.widgets.tables import Table
 
 _SHOW, _UNDO = "show the cell's row", "undo its correction"
@@ -58,9 +60,7 @@ class Review(Rows):
         self.click = narrow_combo()
         self.click.addItem(_SHOW)
         for category, colour in COLOURS.items():
-            swatch = QPixmap(12, 12)
-            swatch.fill(QColor(*colour))
-            self.click.addItem(QIcon(swatch), f"mark as {category}", category)
+            self.click.addItem(swatch(QColor(*colour)), f"mark as {category}", category)
         self.click.addItem(_UNDO)
         self.histogram = Histogram()
         self.table = Table(panel, "cells.csv")

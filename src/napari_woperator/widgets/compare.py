@@ -15,7 +15,8 @@ from napari_woperator.widgets.compare_layers import LayerPairs
 from napari_woperator.widgets.evaluate_inputs import filled
 from napari_woperator.widgets.forms import SettingsForm
 from napari_woperator.widgets.jobs import Job
-from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.widgets.tables import Table
 from napari_woperator.workflows.report import check_folder, ranking_table
 from napari_woperator.workflows.study import compare

@@ -8,9 +8,10 @@ from napari.layers import Image, Layer
 
 from napari_woperator.io.pairing import MASK_WORDS, words_of
 from napari_woperator.widgets.choosers import narrow_combo
+from napari_woperator.widgets.controls import plain_label
 from napari_woperator.widgets.evaluate_inputs import may_be_a_mask, shortened
-from napari_woperator.widgets.panel import Rows, plain_label
 from napari_woperator.widgets.results import is_picture
+from napari_woperator.widgets.rows import Rows
 
 
 class LayerPairs(Rows):

@@ -6,8 +6,11 @@ from napari.layers import Layer
 from qtpy.QtCore import QTimer
 
 from napari_woperator.samples.synthetic import CLASS_NAMES
+from napari_woperator.widgets.cells import CellsWidget
+from napari_woperator.widgets.opening import open_widget
 from napari_woperator.widgets.results import class_style, show_labels
 from napari_woperator.widgets.sample_data import smear_layers
+from napari_woperator.widgets.train import TrainWidget
 from napari_woperator.workflows.demo import Demo
 
 _LAYOUT_MS = 100
@@ -18,12 +21,8 @@ def show_demo(demo: Demo) -> None:
     viewer = Viewer(title="W-operator demo")
     image, *_ = [viewer.add_layer(Layer.create(*layer)) for layer in smear_layers(demo.smear)]
     show_labels(viewer, demo.prediction, image, "segmented", **class_style(CLASS_NAMES))
-    viewer.window.add_plugin_dock_widget("napari-woperator", "Train and paint")
-    dock, counter = viewer.window.add_plugin_dock_widget(
-        "napari-woperator", "Count and classify cells", tabify=True
-    )
-    dock.raise_()
-    counter.count_button.click()
+    open_widget(viewer, TrainWidget, "Train and paint")
+    open_widget(viewer, CellsWidget, "Count and classify cells").count_button.click()
     # The docks take their room from the canvas only once events run.
     QTimer.singleShot(_LAYOUT_MS, viewer.reset_view)
     napari.run()

@@ -22,11 +22,13 @@ from napari_woperator.metrics.reading import Selection
 from napari_woperator.metrics.scores import TOO_LARGE
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.choosers import LayerChooser, narrow_combo
+from napari_woperator.widgets.controls import check_box
 from napari_woperator.widgets.evaluate_folder import FolderScoring, metric_rows
 from napari_woperator.widgets.evaluate_inputs import LayerTicks, Snapshot, may_be_a_mask, shortened
 from napari_woperator.widgets.forms import SettingsForm
 from napari_woperator.widgets.jobs import Job
-from napari_woperator.widgets.panel import Panel, Rows, check_box
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.widgets.tables import Table
 from napari_woperator.workflows.scoring import OUTCOME_COLOURS
 
@@ -154,7 +156,11 @@ class EvaluateWidget(Panel):
             options |= {"truth_holds": "ids", "background": 0, "classes": None}
         work = partial(_score, snapshot, ScoreSettings.parse(**options), self.shown.currentData())
         self.run(
-            "Scoring…", work, lambda result: self._show(snapshot, *result, add_layers), needs=self._layers()
+            "Scoring…",
+            work,
+            lambda result: self._show(snapshot, *result, add_layers),
+            needs=self._layers(),
+            replaceable=True,
         )
 
     def _watch(self, watched: list[Layer]) -> None:
@@ -181,6 +187,9 @@ class EvaluateWidget(Panel):
             self._pause.start()
 
     def _follow(self) -> None:
+        if self.occupied:
+            self._pause.start()
+            return
         scored, snapshot = self._scored, self._snapshot()
         if scored is not None and not self.busy and snapshot.same_as(scored):
             self._scored = scored

@@ -7,7 +7,8 @@ import pandas as pd
 
 from napari_woperator.metrics import METRICS
 from napari_woperator.widgets.choosers import PathChooser, ask_save
-from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.widgets.tables import Table
 from napari_woperator.workflows.scoring import FolderScores, score_files
 

@@ -12,7 +12,8 @@ from qtpy.QtWidgets import QCheckBox, QWidget
 from napari_woperator.base.images import AnyArray, is_lazy
 from napari_woperator.base.mask_tones import flatness
 from napari_woperator.widgets import layers, results
-from napari_woperator.widgets.panel import Rows, check_box, plain_label
+from napari_woperator.widgets.controls import check_box, plain_label
+from napari_woperator.widgets.rows import Rows
 
 _FLATTEST_PHOTOGRAPH = 0.65
 _NAME_WIDTH = 170

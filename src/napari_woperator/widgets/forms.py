@@ -1,7 +1,8 @@
 """Forms made from settings classes, so that no widget repeats a default, a range or a help text."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -11,12 +12,14 @@ from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QDoubleSpinBox
 
+from napari_woperator.base.errors import InputError
 from napari_woperator.base.settings import ADVANCED, Settings
 from napari_woperator.widgets.choosers import narrow_combo
-from napari_woperator.widgets.panel import Rows
+from napari_woperator.widgets.rows import Rows
 
 _UNBOUNDED = 1_000_000
 _LEAST_DECIMALS = 2
+_MOST_STEP = 16
 _UNSET = "automatic"
 
 
@@ -25,11 +28,15 @@ class SettingsForm(Rows):
 
     changed = Signal()
 
-    def __init__(self, settings_type: type[Settings], *, without: Collection[str] = ()) -> None:
+    def __init__(self, settings_type: type[Settings]) -> None:
         super().__init__()
         self._type = settings_type
         self.editors: dict[str, Any] = {}
-        fields = {name: field for name, field in settings_type.model_fields.items() if name not in without}
+        fields = {
+            name: field
+            for name, field in settings_type.model_fields.items()
+            if field.json_schema_extra != {"python_only": True}
+        }
         advanced = {name: field for name, field in fields.items() if ADVANCED in field.metadata}
         self._add_fields(self, {name: field for name, field in fields.items() if name not in advanced})
         if advanced:
@@ -38,12 +45,22 @@ class SettingsForm(Rows):
     def _add_fields(self, rows: Rows, fields: Mapping[str, FieldInfo]) -> None:
         for name, field in fields.items():
             editor = self.editors[name] = _editor(field)
+            if isinstance(editor, SpinBox):
+                editor.step = self._least_step(name, field.default)
             editor.changed.connect(lambda: self.changed.emit())
             label = field.title or name.replace("_", " ").capitalize()
             rows.add_row(label, editor.native, " ".join((field.description or "").split()))
         self.set_values(
             {name: field.get_default(call_default_factory=True) for name, field in fields.items()}
         )
+
+    def _least_step(self, name: str, default: int) -> int:
+        """Return how far the next allowed number is, since a window is odd and tables come in groups."""
+        for step in range(1, _MOST_STEP + 1):
+            with suppress(InputError):
+                self._type.parse(**{name: default + step})
+                return step
+        return 1
 
     def values(self) -> dict[str, Any]:
         """Return the checked settings as keyword arguments, or raise `InputError`."""
@@ -66,12 +83,12 @@ class MethodForm(Rows):
 
     changed = Signal()
 
-    def __init__(self, label: str, registry: Mapping[str, Any], *, without: Collection[str] = ()) -> None:
+    def __init__(self, label: str, registry: Mapping[str, Any]) -> None:
         super().__init__()
         self.choice = narrow_combo()
         self.choice.addItems(list(registry))
         self.add_row(label, self.choice)
-        self.forms = {name: SettingsForm(entry.Settings, without=without) for name, entry in registry.items()}
+        self.forms = {name: SettingsForm(entry.Settings) for name, entry in registry.items()}
         for form in self.forms.values():
             self.add(form)
             form.changed.connect(self.changed)
@@ -110,7 +127,7 @@ def _editor(field: FieldInfo) -> Any:
         return CheckBox()
     if kinds == [int]:
         low, high = _bounds(field, 1)
-        return SpinBox(value=field.default, min=int(low), max=int(high), step=1)
+        return SpinBox(value=field.default, min=int(low), max=int(high))
     if kinds == [float]:
         magnitude = math.floor(math.log10(abs(field.default) / 2 or 0.1))
         decimals = max(1 - magnitude, -int(Decimal(str(field.default)).as_tuple().exponent), _LEAST_DECIMALS)

@@ -4,14 +4,14 @@ from napari import Viewer
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.operators import Operator
+from napari_woperator.widgets.opening import docked
 
 
 def operator_in_training(viewer: Viewer) -> Operator:
     """Return the operator of Train and paint. One that lags behind its labels is refused."""
     from napari_woperator.widgets.train import TrainWidget
 
-    docked = viewer.window.dock_widgets.values()
-    training = next((widget for widget in docked if isinstance(widget, TrainWidget)), None)
+    training = docked(viewer, TrainWidget)
     if training is None or training.operator is None:
         raise InputError("No operator is being trained. Open Train and paint, and paint some strokes.")
     if not training.loop.is_up_to_date:

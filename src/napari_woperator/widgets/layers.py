@@ -10,7 +10,7 @@ from napari import Viewer
 from napari.layers import Layer, Shapes
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import AnyArray, Array, as_array, as_stack, in_memory, is_lazy
+from napari_woperator.base.images import MAX_CHANNELS, AnyArray, Array, as_array, as_stack, in_memory, is_lazy
 from napari_woperator.base.tiles import Region
 
 Shape = tuple[int, ...]
@@ -40,6 +40,12 @@ def stack_of(image: Layer, channels: int | None = None) -> AnyArray:
     `channels`, the number that an operator expects, lets a channel-first layer be seen as one picture.
     """
     return as_stack(data_of(image), channels=channels)
+
+
+def leading_channels(image: Layer) -> int | None:
+    """Return how many planes an image's last slider has, if they are few enough to be its channels."""
+    could_be = not image.rgb and image.ndim > 2 and 1 < image.data.shape[-3] <= MAX_CHANNELS
+    return int(image.data.shape[-3]) if could_be else None
 
 
 def _own_shape(layer: Layer) -> Shape:
@@ -95,7 +101,10 @@ def spacing_of(layer: Layer, grid: Shape | None = None) -> tuple[float, float]:
 
 def unit_of(layer: Layer) -> str:
     """Return the short name of the unit of `spacing_of`, such as "µm" or "px"."""
-    return f"{layer.units[-1]:~}" if layer.units[-1].is_compatible_with("micrometer") else "px"
+    if not layer.units[-1].is_compatible_with("micrometer"):
+        return "px"
+    # pint's spelling of the prefix depends on its version.
+    return f"{layer.units[-1]:~}".replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
 
 
 def pixel_size_of(layer: Layer) -> float | None:

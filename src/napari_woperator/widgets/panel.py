@@ -1,22 +1,14 @@
 """The frame that every widget shares: scrolling rows above a status line and a progress bar."""
 
-import html
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from napari import Viewer
 from napari.layers import Layer
 from napari.utils.events import Event
-from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
 from qtpy.QtWidgets import (
-    QAbstractSpinBox,
-    QCheckBox,
-    QComboBox,
-    QFormLayout,
     QFrame,
-    QHBoxLayout,
-    QLabel,
-    QMessageBox,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -24,138 +16,20 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_woperator.base.errors import InputError
 from napari_woperator.base.progress import listening
+from napari_woperator.widgets.controls import plain_label, set_main, set_tooltip
 from napari_woperator.widgets.docking import join_as_tab, make_canvas_current
 from napari_woperator.widgets.jobs import Job, Jobs, as_sentence
+from napari_woperator.widgets.rows import Rows, side_by_side
 
 Result = TypeVar("Result")
 
 _WIDTH = 345
-_LABEL_WIDTH = 88
 _REVEAL_MS = 400
 _MAX_NOTICES = 4
 _MAX_SENTENCE = 600
 _INFORMATION, _NOTICE, _ERROR = "#4a90d9", "#e3b617", "#e0484f"
-_MAIN_BUTTON = """
-QPushButton:enabled { background: #2f6fb8; color: white; }
-QPushButton:enabled:hover { background: #3b7fcb; }
-"""
-
-
-def set_tooltip(widget: QWidget, text: str) -> None:
-    """Give a tooltip that wraps, and that shows markup in `text` as it is."""
-    widget.setToolTip(f"<p>{html.escape(text)}</p>" if text else "")
-
-
-def plain_label(text: str = "") -> QLabel:
-    """Return a wrapping label that shows markup in its text as it is."""
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    label.setWordWrap(True)
-    # Without a minimum of its own, a long path would widen the dock.
-    label.setMinimumWidth(1)
-    label.setText(text)
-    return label
-
-
-def check_box(text: str, tooltip: str, *, checked: bool = False) -> QCheckBox:
-    """Return a check box that leaves the keyboard with the canvas."""
-    box = QCheckBox(text)
-    box.setChecked(checked)
-    box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    set_tooltip(box, tooltip)
-    return box
-
-
-def set_main(button: QPushButton, main: bool = True) -> None:
-    """Make a button stand out as the one to press."""
-    if main != bool(button.styleSheet()):
-        button.setStyleSheet(_MAIN_BUTTON if main else "")
-
-
-def confirm(parent: QWidget, title: str, question: str) -> bool:
-    """Ask before something that cannot be undone."""
-    box = QMessageBox(QMessageBox.Icon.Question, title, "", parent=parent)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setText(f"{question} This cannot be undone.")
-    box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.Cancel)
-    box.setDefaultButton(QMessageBox.StandardButton.Cancel)
-    return bool(box.exec() == QMessageBox.StandardButton.Yes)
-
-
-def side_by_side(*widgets: QWidget) -> QWidget:
-    """Return the widgets in one row."""
-    row = QWidget()
-    layout = QHBoxLayout(row)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return row
-
-
-class _WheelGuard(QObject):
-    """Lets the wheel scroll the panel, where it would change whichever field passes under the pointer."""
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() != QEvent.Type.Wheel:
-            return False
-        event.ignore()
-        return True
-
-
-class Rows(QWidget):
-    """A column of rows, each with or without a label."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.form = QFormLayout(self)
-        self.form.setContentsMargins(0, 0, 0, 0)
-        self.form.setSpacing(4)
-        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-
-    def add_row(self, label: str, widget: QWidget, tooltip: str = "") -> None:
-        """Add a labelled row."""
-        name = QLabel(label)
-        name.setTextFormat(Qt.TextFormat.PlainText)
-        # The fields of nested forms then start in one column.
-        name.setStyleSheet(f"QLabel {{ min-width: {_LABEL_WIDTH}px; }}")
-        self.form.addRow(name, widget)
-        if isinstance(widget, QComboBox | QAbstractSpinBox):
-            widget.installEventFilter(_WheelGuard(widget))
-        if tooltip:
-            set_tooltip(widget, tooltip)
-            set_tooltip(name, tooltip)
-
-    def add(self, *widgets: QWidget) -> None:
-        """Add a row of full width, with the widgets side by side."""
-        self.form.addRow(widgets[0] if len(widgets) == 1 else side_by_side(*widgets))
-
-    def add_folded(self, title: str) -> "Rows":
-        """Add a section that starts folded away, and return its rows."""
-        toggle, rows = QPushButton(), Rows()
-        toggle.setCheckable(True)
-        toggle.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        toggle.setStyleSheet("QPushButton { background: transparent; text-align: left; padding: 2px 0; }")
-        rows.form.setContentsMargins(12, 0, 0, 0)
-
-        def fold(opened: bool) -> None:
-            toggle.setText(f"{'▾' if opened else '▸'} {title}")
-            rows.setVisible(opened)
-
-        toggle.toggled.connect(fold)
-        self.add(toggle)
-        self.add(rows)
-        fold(False)
-        return rows
-
-    def add_heading(self, title: str) -> None:
-        """Start a group of rows."""
-        heading = plain_label(title)
-        heading.setStyleSheet("QLabel { font-weight: bold; padding-top: 4px; }")
-        self.add(heading)
 
 
 class _Banner(QWidget):
@@ -213,6 +87,9 @@ class Panel(QWidget):
     `status` holds the last thing said or the last error, and `notices` what was decided for the user.
     """
 
+    idle = Signal()
+    """No job of `run` is running any more."""
+
     def __init__(self, viewer: Viewer, first_step: str) -> None:
         super().__init__()
         self.viewer = viewer
@@ -222,6 +99,7 @@ class Panel(QWidget):
         self._lanes: list[Jobs] = []
         self.jobs = self.add_lane()
         self._needed: list[Layer] = []
+        self._replaceable = False
         self._heard: list[str] = []
         self.progress_bar = QProgressBar()
         self.cancel_button = self.button("Cancel", self.cancel, "Stop the running job.")
@@ -252,6 +130,11 @@ class Panel(QWidget):
     def busy(self) -> bool:
         """Say whether a result is still to come."""
         return any(lane.busy for lane in self._lanes)
+
+    @property
+    def occupied(self) -> bool:
+        """Say whether `run` would refuse another job."""
+        return self.jobs.busy and not self._replaceable
 
     def add_lane(self) -> Jobs:
         """Return a runner whose jobs share the progress bar with those of `run`, and do not replace them."""
@@ -296,12 +179,16 @@ class Panel(QWidget):
         done: Callable[[Result], object],
         *,
         needs: Iterable[Layer] = (),
+        replaceable: bool = False,
     ) -> None:
-        """Say `doing`, run `work` in the background and hand its result to `done`, replacing any running job.
+        """Say `doing`, run `work` in the background and hand its result to `done`.
 
-        Removing one of the layers that it `needs`, which closing the viewer does too, cancels it.
+        Removing one of the layers that it `needs`, which closing the viewer does too, cancels it. The next
+        job cancels it only if it is `replaceable`, and is otherwise refused, so that no saving is cut short.
         """
-        self._needed = list(needs)
+        if self.occupied:
+            raise InputError("Wait for the running job to end, or cancel it.")
+        self._needed, self._replaceable = list(needs), replaceable
         self.clear_notices()
         self.say(doing)
         self.jobs.start(work, done)
@@ -371,3 +258,4 @@ class Panel(QWidget):
             self._reveal.start()
         if not self.jobs.busy:
             self._needed = []
+            self.idle.emit()

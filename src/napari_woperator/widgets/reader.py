@@ -7,8 +7,8 @@ import napari
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.io.work import SUFFIX
+from napari_woperator.widgets.opening import open_widget
 
-_PLUGIN = "napari-woperator"
 _NO_LAYERS = [(None,)]
 
 
@@ -23,13 +23,13 @@ def _open_in_widget(path: str) -> list[tuple[None]]:
     viewer = napari.current_viewer()
     if viewer is None:
         raise InputError(f"{path} opens in a widget, which needs a viewer window.")
-    is_work = Path(path).suffix.lower() == SUFFIX
-    name = "Train and paint" if is_work else "Apply an operator"
-    dock, widget = viewer.window.add_plugin_dock_widget(_PLUGIN, name)
-    dock.show()
-    dock.raise_()
-    if is_work:
-        widget.guarded(lambda: widget.files.open_work(Path(path)))()
+    if Path(path).suffix.lower() == SUFFIX:
+        from napari_woperator.widgets.train import TrainWidget
+
+        training = open_widget(viewer, TrainWidget, "Train and paint")
+        training.guarded(lambda: training.files.open_work(Path(path)))()
     else:
-        widget.file.path = path
+        from napari_woperator.widgets.apply import ApplyWidget
+
+        open_widget(viewer, ApplyWidget, "Apply an operator").file.path = path
     return _NO_LAYERS

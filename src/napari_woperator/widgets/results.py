@@ -28,6 +28,11 @@ def is_picture(layer: Layer) -> bool:
     return _MARK not in layer.metadata
 
 
+def is_result_of(layer: Layer, image: Layer) -> bool:
+    """Say whether a widget made a layer from `image`, whatever either is called now."""
+    return bool(layer.metadata.get(_MARK) == str(image.unique_id))
+
+
 def class_colours(values: list[int]) -> dict[int, str]:
     """Return a colour for each class but the background."""
     return {value: colour_of_rank(rank) for rank, value in enumerate(sorted(set(values) - {0}))}
@@ -85,7 +90,11 @@ def _show(
     if layer is None:
         looks = where | first_looks | options
         layer = kind(
-            data, name=f"{image.name} {role}", metadata={_MARK: role}, multiscale=multiscale, **looks
+            data,
+            name=f"{image.name} {role}",
+            metadata={_MARK: str(image.unique_id)},
+            multiscale=multiscale,
+            **looks,
         )
         viewer.add_layer(layer)
         for change in ("paint", "labels_update", "data", "name"):

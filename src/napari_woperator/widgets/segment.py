@@ -8,19 +8,20 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels, Shapes
 
-from napari_woperator.base.images import MAX_CHANNELS, Array
+from napari_woperator.base.images import Array
 from napari_woperator.segmenters import SEGMENTERS, segment
 from napari_woperator.segmenters.planes import check_size
 from napari_woperator.widgets import layers, results
 from napari_woperator.widgets.choosers import LayerChooser
+from napari_woperator.widgets.controls import channels_box, check_box, plain_label
 from napari_woperator.widgets.forms import MethodForm
 from napari_woperator.widgets.jobs import Job
-from napari_woperator.widgets.panel import Panel, Rows, check_box, plain_label
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 
 _CONTOUR = "moving contour"
 _FRAME_SECONDS = 0.1
 _SLOW_FRAMES = 20
-_CHANNELS_FIRST = "The last slider steps through the channels of one picture, not through several pictures."
 
 
 class _Film:
@@ -45,13 +46,12 @@ class _Film:
 class SegmentWidget(Panel):
     """Runs the chosen method on an image layer, and gives a Labels layer."""
 
-    _contour: Labels | None = None
-
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Choose an image and a method, and press Segment.")
         self.result: Labels | None = None
+        self._contour: Labels | None = None
         self.image = LayerChooser(self.viewer, Image, accepts=results.is_picture)
-        self.channels_first = check_box("The slider steps through channels", _CHANNELS_FIRST)
+        self.channels_first = channels_box()
         self.form = MethodForm("Method", SEGMENTERS)
         self.summary = plain_label()
         self.start = LayerChooser(
@@ -79,19 +79,22 @@ class SegmentWidget(Panel):
             self.rows.add(row)
         self.form.changed.connect(self._refresh)
         self.image.changed.connect(self._refresh)
+        self.idle.connect(self._hide_contour)
         self._refresh()
 
     def _refresh(self) -> None:
         segmenter, image = SEGMENTERS[self.form.method], self.image.layer
         self.summary.setText(segmenter.summary)
         self._contour_rows.setVisible(segmenter.evolves)
-        self.channels_first.setVisible(image is not None and _leading_channels(image) is not None)
+        self.channels_first.setVisible(image is not None and layers.leading_channels(image) is not None)
 
     def segment(self) -> None:
         """Segment the chosen image with the chosen method."""
         image, method, settings = self.image.require("an image"), self.form.method, self.form.values()
         segmenter = SEGMENTERS[method]
-        stack = layers.stack_of(image, _leading_channels(image) if self.channels_first.isChecked() else None)
+        stack = layers.stack_of(
+            image, layers.leading_channels(image) if self.channels_first.isChecked() else None
+        )
         # Before the start is read, since shapes are drawn at the image's full size.
         check_size(stack, segmenter.title)
         source = self.start.layer if segmenter.evolves else None
@@ -113,6 +116,7 @@ class SegmentWidget(Panel):
             work,
             partial(self._show, image, role),
             needs=[image],
+            replaceable=True,
         )
 
     def _show_contour(self, image: Image, mask: Array) -> None:
@@ -124,23 +128,9 @@ class SegmentWidget(Panel):
         if contour is not None and contour in self.viewer.layers:
             self.viewer.layers.remove(contour)
 
-    def _show_busy(self) -> None:
-        super()._show_busy()
-        if not self.jobs.busy:
-            self._hide_contour()
-
     def _show(self, image: Image, role: str, labels: Array) -> None:
         top = int(labels.max())
         names = {1: "cell"} if top <= 1 else {value: f"class {value}" for value in range(1, top + 1)}
         style = results.class_style(names) if labels.dtype == np.uint8 else {}
-        self.result = results.show_labels(self.viewer, labels, image, role, **style)
+        self.result = results.show_labels(self.viewer, labels, image, role, visible=True, **style)
         self.say(f"Made the layer {self.result.name}." + ("" if top else " No cells were found."))
-
-
-def _leading_channels(image: Image) -> int | None:
-    """Return the length of the axis before the rows, if it could hold channels."""
-    return (
-        int(image.data.shape[-3])
-        if not image.rgb and image.ndim > 2 and 1 < image.data.shape[-3] <= MAX_CHANNELS
-        else None
-    )

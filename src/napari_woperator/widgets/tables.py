@@ -8,7 +8,8 @@ from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 from napari_woperator import io
 from napari_woperator.widgets.choosers import ask_save
-from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 
 _MAX_VISIBLE_ROWS = 12
 _MAX_COLUMN_WIDTH = 180

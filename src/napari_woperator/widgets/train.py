@@ -1,6 +1,6 @@
 """The train widget: paint and watch, or train from labels that exist."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 from napari import Viewer
@@ -9,17 +9,17 @@ from qtpy.QtCore import QSignalBlocker, QTimer
 from qtpy.QtGui import QShowEvent
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import MAX_CHANNELS
 from napari_woperator.operators import LEARNERS, Operator
 from napari_woperator.widgets.choosers import LayerChooser
+from napari_woperator.widgets.controls import channels_box, check_box, confirm, set_main
 from napari_woperator.widgets.forms import MethodForm
-from napari_woperator.widgets.jobs import Job
+from napari_woperator.widgets.layers import leading_channels
 from napari_woperator.widgets.live_desk import Desk
 from napari_woperator.widgets.live_layers import MASK, PROBABILITY, RESULT, UNCERTAINTY
 from napari_woperator.widgets.live_loop import LiveLoop
 from napari_woperator.widgets.live_suggest import Suggester
 from napari_woperator.widgets.live_window import Window
-from napari_woperator.widgets.panel import Panel, Result, check_box, confirm, set_main
+from napari_woperator.widgets.panel import Panel
 from napari_woperator.widgets.results import is_picture
 from napari_woperator.widgets.train_classes import ClassList
 from napari_woperator.widgets.train_files import WorkFiles
@@ -49,9 +49,7 @@ class TrainWidget(Panel):
     def _build(self) -> None:
         rows, button = self.rows, self.button
         self.image = LayerChooser(self.viewer, Image, accepts=is_picture)
-        self.channels_first = check_box(
-            "Planes are channels", "Treat the last slider as the image's channels."
-        )
+        self.channels_first = channels_box()
         self.images = ImageList(self, self.desk)
         self.folder_button = button(
             "Open folder…", self.images.open_folder, "Step through a folder of images."
@@ -129,19 +127,6 @@ class TrainWidget(Panel):
         """The operator whose result was last shown."""
         return self.loop.operator
 
-    def run(
-        self,
-        doing: str,
-        work: Callable[[Job], Result],
-        done: Callable[[Result], object],
-        *,
-        needs: Iterable[Layer] = (),
-    ) -> None:
-        """Unlike in other widgets, the jobs here are of different kinds, so none replaces another."""
-        if self.jobs.busy:
-            raise InputError("Wait for the running job to end, or cancel it.")
-        super().run(doing, work, done, needs=needs)
-
     def start_painting(self) -> None:
         """Make a stroke layer that fits the chosen image, with the brush ready."""
         self.images.forget_wanted()
@@ -199,7 +184,7 @@ class TrainWidget(Panel):
         self._on_labels_added()
 
     def _choose(self, image: Image) -> None:
-        channels = _planes_of(image) if self.channels_first.isChecked() else None
+        channels = leading_channels(image) if self.channels_first.isChecked() else None
         self.desk.choose(Window.in_view(self.viewer, image, channels))
 
     def _follow_the_user(self) -> None:
@@ -222,9 +207,9 @@ class TrainWidget(Panel):
         if (shown := desk.current) is not None:
             with QSignalBlocker(self.image), QSignalBlocker(self.channels_first):
                 self.image.layer = shown.image
-                if _planes_of(shown.image):
+                if leading_channels(shown.image):
                     self.channels_first.setChecked(len(shown.window.full) < shown.image.ndim)
-        self.channels_first.setVisible(shown is not None and bool(_planes_of(shown.image)))
+        self.channels_first.setVisible(shown is not None and bool(leading_channels(shown.image)))
 
     def _gather(self, *, always: bool = True) -> None:
         """Bring the layers' edits and the form's settings into the work."""
@@ -269,9 +254,3 @@ class TrainWidget(Panel):
         self._closed = False
         self._changed()
         super().showEvent(event)
-
-
-def _planes_of(image: Image) -> int | None:
-    """Return how many planes the image's last slider has, if they are few enough to be channels."""
-    could_be = not image.rgb and image.ndim > 2 and 1 < image.data.shape[-3] <= MAX_CHANNELS
-    return int(image.data.shape[-3]) if could_be else None

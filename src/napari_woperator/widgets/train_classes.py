@@ -4,12 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from qtpy.QtCore import QSignalBlocker, QSize, Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QMenu
 
 from napari_woperator.base.errors import InputError
+from napari_woperator.widgets.controls import confirm, set_tooltip, swatch
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.panel import Panel, Rows, confirm, set_tooltip
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.workflows.paint_classes import PRESETS, Classes, with_class, with_preset
 
 _ROW_HEIGHT = 20
@@ -71,7 +73,7 @@ class ClassList(Rows):
             if classes != self._listed:
                 self._listed = classes
                 for entry, item in zip(classes, fill_list(self.view, [c.name for c in classes]), strict=True):
-                    item.setIcon(_swatch(entry.colour))
+                    item.setIcon(swatch(QColor(entry.colour)))
                     item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
             self.view.setCurrentRow(classes.index(self._desk.brush))
 
@@ -133,11 +135,3 @@ class ClassList(Rows):
         for shown in desk.shown.values():
             shown.write()
         desk.set_brush(desk.work.classes[0])
-
-
-def _swatch(colour: str) -> QIcon:
-    pixmap = QPixmap(14, 14)
-    pixmap.fill(QColor(colour))
-    icon = QIcon(pixmap)
-    icon.addPixmap(pixmap, QIcon.Mode.Selected)
-    return icon

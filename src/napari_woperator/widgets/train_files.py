@@ -15,11 +15,12 @@ from napari_woperator.io.work import SUFFIX
 from napari_woperator.widgets.choosers import OPERATOR_FILES, ask_file, ask_folder, ask_save
 from napari_woperator.widgets.jobs import Job, Jobs
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.widgets.train_recovery import Recovery
 from napari_woperator.workflows.batch import BatchReport
 from napari_woperator.workflows.finished_masks import write_finished_masks
-from napari_woperator.workflows.live import Trainer
+from napari_woperator.workflows.live import NOTHING_LABELLED, Trainer
 from napari_woperator.workflows.saved_work import load_work, save_work
 from napari_woperator.workflows.work import Work
 
@@ -84,7 +85,7 @@ class WorkFiles(Rows):
     def _ready_work(self) -> Work:
         self._gather()
         if not self._desk.work.labelled:
-            raise InputError("Nothing is labelled yet. Press Start painting, or add a mask or strokes.")
+            raise InputError(NOTHING_LABELLED)
         return self._desk.work
 
     def _save_operator(self) -> None:

@@ -8,8 +8,10 @@ from qtpy.QtCore import QSignalBlocker
 from napari_woperator import io
 from napari_woperator.base.errors import InputError
 from napari_woperator.widgets.choosers import ask_folder
+from napari_woperator.widgets.controls import confirm
 from napari_woperator.widgets.live_desk import Desk
-from napari_woperator.widgets.panel import Panel, Rows, confirm
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.widgets.train_classes import fill_list, short_list
 from napari_woperator.workflows.adding_labels import examples_of_files
 from napari_woperator.workflows.work import Example

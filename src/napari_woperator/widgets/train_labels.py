@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import MAX_CHANNELS, Array
+from napari_woperator.base.images import Array
 from napari_woperator.base.masks import unify_masks
 from napari_woperator.base.progress import notify
 from napari_woperator.widgets import layers
@@ -16,7 +16,8 @@ from napari_woperator.widgets.forms import SettingsForm
 from napari_woperator.widgets.live_desk import Desk
 from napari_woperator.widgets.live_layers import MASK, STROKES, ExampleLayers
 from napari_woperator.widgets.live_window import Window
-from napari_woperator.widgets.panel import Panel, Rows
+from napari_woperator.widgets.panel import Panel
+from napari_woperator.widgets.rows import Rows
 from napari_woperator.workflows import adding_labels
 from napari_woperator.workflows.work import Example
 
@@ -57,7 +58,8 @@ class ExistingLabels(Rows):
             raise InputError(f"{layer.name} is chosen both as the image and as its labels.")
         if (owner := self._desk.owner(layer)) is not None:
             raise InputError(f"{layer.name} is in use already, for {owner.example.name}.")
-        window = Window.whole(image, _channels_under(layer, image))
+        # One plane of labels for a few planes of image says that those planes are channels.
+        window = Window.whole(image, layers.leading_channels(image) if layer.ndim == image.ndim - 1 else None)
         labels = layers.labels_on(layer, image, window.grid, partial=kind == STROKES)
         options = self.options.values()
 
@@ -117,14 +119,6 @@ def _how_it_is_read(name: str, kind: str, labels: Array) -> str:
     if kind == MASK:
         return f"{name} is taken as a complete mask: what is unpainted, {unpainted}, is background."
     return f"{name} is taken as strokes: 1 is background, and what is unpainted, {unpainted}, is unknown."
-
-
-def _channels_under(labels: Layer, image: Image) -> int | None:
-    """One plane of labels for a few planes of image says that those planes are channels."""
-    shape = image.data.shape
-    if not image.rgb and labels.ndim == image.ndim - 1 >= 2 and shape[-3] <= MAX_CHANNELS:
-        return int(shape[-3])
-    return None
 
 
 def _can_stand_for(layer: Layer, shown: ExampleLayers, kind: str) -> bool:

@@ -15,13 +15,10 @@ from napari_woperator.base.masks import check_fit, unify_masks
 from napari_woperator.base.progress import Progress, notify
 from napari_woperator.base.settings import Settings
 from napari_woperator.io.work import MAX_LABEL, MAX_VALUE
+from napari_woperator.metrics.settings import listed
 from napari_woperator.workflows.batch_journal import as_text
 from napari_woperator.workflows.paint_classes import match_masks
 from napari_woperator.workflows.work import Example, Plane, Work, mapped, values_in
-
-
-def _split(values: Any) -> Any:
-    return values.replace(",", " ").split() if isinstance(values, str) else values
 
 
 class MaskSettings(Settings):
@@ -29,7 +26,7 @@ class MaskSettings(Settings):
 
     background: int | None = None
     """The value of the background in the masks."""
-    classes: Annotated[tuple[int, ...] | None, BeforeValidator(_split)] = None
+    classes: Annotated[tuple[int, ...] | None, BeforeValidator(listed)] = None
     """The true values in the masks, as in 0, 155, 255. Each pixel takes the nearest."""
 
 

@@ -14,6 +14,8 @@ from napari_woperator.operators import Operator, PlaneCache, train
 from napari_woperator.operators.view import PlaneView
 from napari_woperator.workflows.work import Example, Plane, Work, mapped
 
+NOTHING_LABELLED = "Nothing is labelled yet. Press Start painting, or add a mask or strokes."
+
 _TILE_SIDE = 1100
 _BLOCKS_ACROSS = 48
 _LEAST_BLOCK = 8
@@ -57,7 +59,7 @@ class Trainer:
         classes = work.classes
         examples = [example for example in work.labelled if not example.is_missing]
         if not examples:
-            raise InputError("Nothing is labelled yet. Press Start painting, or add a mask or strokes.")
+            raise InputError(NOTHING_LABELLED)
         if len(work.used_values()) < 2:
             raise InputError("Only one class is labelled. Paint both some background and some cells.")
         # Training counts in stroke numbers, since a stroke cannot say the mask value 1.
