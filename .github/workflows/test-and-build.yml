@@ -25,9 +25,11 @@ jobs:
         system: [ubuntu-latest, macos-latest, windows-latest]
         python: ["3.11", "3.14"]
     steps:
-      - name: Check out the package's link to napari.yaml as a link
+      - name: Keep the link to napari.yaml, and the scripts' line endings
         if: runner.os == 'Windows'
-        run: git config --global core.symlinks true
+        run: |
+          git config --global core.symlinks true
+          git config --global core.autocrlf false
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
