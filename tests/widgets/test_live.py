@@ -326,3 +326,26 @@ def test_a_slide_is_painted_field_by_field_and_read_no_further(viewer, widget, s
     strokes.paint((90, 90), 2)
     assert "Trained on 1 image" in finish(widget)
     assert 0 < len(read) < 100
+
+
+def test_planes_become_channels_until_they_are_painted_on(viewer, widget, smears, finish):
+    image = viewer.add_image(np.moveaxis(smears[0].image, -1, 0), name="smear")
+    widget.paint_button.click()
+    finish(widget)
+    widget.channels_first.setChecked(True)
+    finish(widget)
+    widget.paint_button.click()
+    dab(viewer.layers["smear strokes"], smears[0])
+    finish(widget)
+    assert widget.operator.channels == 3
+    assert [layer.ndim for layer in viewer.layers] == [3, 2, 2]
+    widget.channels_first.setChecked(False)
+    assert "planes as channels" in finish(widget, fails=True)
+    assert widget.channels_first.isChecked()
+    viewer.add_image(image.data, name="other")
+    finish(widget, fails=False)
+    widget.channels_first.setChecked(False)
+    finish(widget, fails=True)  # the operator is for colour
+    viewer.layers.selection.active = image
+    finish(widget)
+    assert widget.desk.current.example.labelling

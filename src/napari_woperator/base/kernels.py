@@ -19,8 +19,8 @@ def _compile(function: Function, **options: Any) -> Function:
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL.
 
-    numba refreshes the cache when the kernel's own file changes, so a kernel calls only kernels
-    of its own file.
+    numba refreshes the cache only when the kernel's own file changes. After changing a kernel or an
+    intrinsic that other files call, delete their ``__pycache__``.
     """
     return _compile(function)
 

@@ -53,11 +53,9 @@ class Desk:
 
     def choose(self, window: Window, *, exactly: bool = False) -> ExampleLayers:
         """Make an image layer current. Unless `exactly`, a part of it that is in view already will do."""
-        for shown in self.shown.values():
-            same_picture = (shown.image, shown.window.channels) == (window.image, window.channels)
-            if shown.window == window or (
-                same_picture and not exactly and shown.window.is_in_view(self.viewer)
-            ):
+        self._drop_other_readings(window)
+        for shown in self.on_image(window.image):
+            if shown.window == window or (not exactly and shown.window.is_in_view(self.viewer)):
                 return self.make_current(shown)
         path = None if window.tag else _file_of(window.image)
         example = next((known for known in self.work.examples if self._is_file_of(known, path, window)), None)
@@ -67,6 +65,23 @@ class Desk:
         else:
             example.set_stack(window.stack())
         return self.make_current(self._attach(example, window))
+
+    def on_image(self, image: Layer) -> list[ExampleLayers]:
+        """Return the examples that lie on an image layer. They agree on its channels."""
+        return [shown for shown in self.shown.values() if shown.image == image]
+
+    def _drop_other_readings(self, window: Window) -> None:
+        """An image's planes are either pictures or channels, and labels made for one do not fit the other."""
+        for shown in self.on_image(window.image):
+            if shown.window.channels != window.channels:
+                shown.read(always=True)
+                if shown.example.labelling:
+                    raise InputError(
+                        f"{shown.example.name} is labelled with its planes as "
+                        f"{'pictures' if shown.window.channels == 1 else 'channels'}. "
+                        "To change that, first remove it from the list of images."
+                    )
+                self._close(shown, keep_image=True)
 
     def _is_file_of(self, example: Example, path: Path | None, window: Window) -> bool:
         return (
@@ -134,8 +149,8 @@ class Desk:
             shown.remove(RESULT)
             self._detach(shown)
 
-    def _close(self, shown: ExampleLayers) -> None:
-        layers = [*reversed(shown.own_layers()), shown.image]
+    def _close(self, shown: ExampleLayers, *, keep_image: bool = False) -> None:
+        layers = [*reversed(shown.own_layers()), *([] if keep_image else [shown.image])]
         self._detach(shown)
         with self.viewer.layers.batched_update():  # napari collects garbage after each batch
             for layer in layers:
@@ -187,7 +202,7 @@ class Desk:
                 self.changed()
 
     def _on_new_pixels(self, event: Event) -> None:
-        for shown in [shown for shown in self.shown.values() if shown.image is event.source]:
+        for shown in self.on_image(event.source):
             if Window.whole(shown.image, shown.window.channels).full == shown.window.full:
                 shown.example.set_stack(shown.window.stack())
                 self.changed()

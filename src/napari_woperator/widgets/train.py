@@ -185,6 +185,9 @@ class TrainWidget(Panel):
 
     def _choose(self, image: Image) -> None:
         channels = leading_channels(image) if self.channels_first.isChecked() else None
+        known = self.desk.on_image(image)
+        if known and self.desk.current not in known:  # the box is still that of the last image
+            channels = known[0].window.channels
         self.desk.choose(Window.in_view(self.viewer, image, channels))
 
     def _follow_the_user(self) -> None:
@@ -203,8 +206,10 @@ class TrainWidget(Panel):
                 self._choose(active)
         elif desk.current is None and chosen is not None and not self.images.is_opening:
             self._choose(chosen)
-        self._active = selection.active
-        if (shown := desk.current) is not None:
+
+    def _show_current(self) -> None:
+        self._active = self.viewer.layers.selection.active
+        if (shown := self.desk.current) is not None:
             with QSignalBlocker(self.image), QSignalBlocker(self.channels_first):
                 self.image.layer = shown.image
                 if leading_channels(shown.image):
@@ -218,10 +223,11 @@ class TrainWidget(Panel):
 
     def _update(self, *, now: bool = False) -> None:
         self._timer.stop()
-        self._follow_the_user()
         try:
+            self._follow_the_user()
             self._gather(always=False)
         finally:
+            self._show_current()
             self.desk.follow_brush()
             for shown in self.desk.shown.values():
                 shown.tidy()
