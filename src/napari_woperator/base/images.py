@@ -1,14 +1,11 @@
 """Image conventions. Algorithms see stacks shaped (..., rows, columns, channels), one plane at a time."""
 
-import math
-from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.progress import Progress, portion, silent
 
 Array = NDArray[Any]
 AnyArray = Any
@@ -125,21 +122,3 @@ def in_memory(image: AnyArray, job: str, *, pixels: int, limit: int = MAX_PIXELS
             f"{limit / 1e6:,.0f}. Crop the image, or train an operator: those work tile by tile."
         )
     return np.asarray(image)
-
-
-def map_planes(
-    function: Callable[[Array, Progress], Array],
-    stack: AnyArray,
-    job: str,
-    progress: Progress = silent,
-    *,
-    limit: int = MAX_PIXELS,
-) -> Array:
-    """Run `function` on each (rows, columns, channels) plane by itself and stack the results."""
-    leading = stack.shape[:-3]
-    count = math.prod(leading)
-    results = []
-    for done, index in enumerate(np.ndindex(leading)):
-        plane = in_memory(stack[index], job, pixels=stack.shape[-3] * stack.shape[-2], limit=limit)
-        results.append(function(plane, portion(progress, done / count, (done + 1) / count)))
-    return np.stack(results).reshape(*leading, *results[0].shape) if leading else results[0]

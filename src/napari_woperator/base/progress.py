@@ -1,9 +1,12 @@
 """How long work talks to its caller: progress, cancellation and notices."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 Progress = Callable[[float], None]
 """Called with the share of the work done, from 0 to 1. It cancels the work by raising ``Cancelled``."""
@@ -20,6 +23,13 @@ def silent(done: float) -> None:
 def portion(progress: Progress, start: float, stop: float) -> Progress:
     """Return the callback for a step that takes the whole job from `start` to `stop`."""
     return lambda done: progress(start + done * (stop - start))
+
+
+def steps(progress: Progress, items: Iterable[Item]) -> Iterator[tuple[Item, Progress]]:
+    """Yield each item with the callback for its equal share of the job."""
+    listed = list(items)
+    for done, item in enumerate(listed):
+        yield item, portion(progress, done / len(listed), (done + 1) / len(listed))
 
 
 def notify(sentence: str) -> None:

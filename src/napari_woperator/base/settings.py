@@ -3,6 +3,7 @@
 from typing import Any, Final, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
 
 from napari_woperator.base.errors import InputError
 
@@ -14,6 +15,12 @@ class Settings(BaseModel):
     """Frozen, checked options. The docstring under a field is its tooltip and its command-line help."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @classmethod
+    def offered(cls) -> dict[str, FieldInfo]:
+        """Return the fields that widgets and commands offer: all but those marked ``python_only``."""
+        fields = cls.model_fields.items()
+        return {name: field for name, field in fields if field.json_schema_extra != {"python_only": True}}
 
     @classmethod
     def parse(cls, /, **options: Any) -> Self:

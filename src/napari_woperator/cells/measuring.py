@@ -15,7 +15,7 @@ from napari_woperator.base.images import (
     in_memory,
 )
 from napari_woperator.base.masks import as_labels, check_fit
-from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.progress import Progress, silent, steps
 from napari_woperator.cells.nuclei import NUCLEATED, count_lobes
 from napari_woperator.cells.outlines import Outlines
 from napari_woperator.cells.regions import Moments, renumbered
@@ -53,14 +53,13 @@ def measure_cells(
     labels = _as_ids(cells)
     stack = None if image is None else fitting_stack(image, labels.shape, channel_axis)
     masks = [_fitting_mask(mask, name, labels.shape) for name, mask in (("nuclei", nuclei), ("field", field))]
-    planes, tables = list(np.ndindex(labels.shape[:-2])), []
-    for done, index in enumerate(planes):
+    tables: list[pd.DataFrame] = []
+    for index, report in steps(progress, np.ndindex(labels.shape[:-2])):
         layers = [None if layer is None else np.asarray(layer[index]) for layer in (labels, stack, *masks)]
-        report = portion(progress, done / len(planes), (done + 1) / len(planes))
         table = _Plane(*_with_square_pixels(layers, spacing)).measure(cell_area, report)
         table[["row", "column"]] = (table[["row", "column"]] + 0.5) * (spacing.min() / spacing) - 0.5
         if index:
-            table.insert(1, "plane", done)
+            table.insert(1, "plane", len(tables))
         tables.append(table)
     table = pd.concat(tables, ignore_index=True)
     table[["perimeter", "diameter"]] *= spacing.min()

@@ -1,6 +1,7 @@
 """From any segmenter's mask to one label a cell."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array
 from napari_woperator.base.masks import as_labels, holds_ids
-from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.progress import Progress, silent, steps
 from napari_woperator.cells.clumps import split_clumps
 from napari_woperator.cells.debris import find_debris, find_grains
 from napari_woperator.cells.nuclei import find_nucleus_class, keep_white_cells_whole
@@ -81,9 +82,7 @@ class CellMask:
                 cells[index][drawn] = ranks + count + 1
                 count += len(ids)
             return cells
-        steps = [(index, value) for index in planes for value in self.values]
-        for done, (index, value) in enumerate(steps):
-            report = portion(progress, done / len(steps), (done + 1) / len(steps))
+        for (index, value), report in steps(progress, product(planes, self.values)):
             parts, typical = split_clumps(self.kinds[index] == value, cell_area, report)
             if self.nuclei is not None and value == self.cytoplasm:
                 parts = keep_white_cells_whole(parts, self.nuclei[index])

@@ -75,8 +75,8 @@ def with_settings(owners: Mapping[str, type[Settings]]) -> Callable[[Command], C
         }
         fields: dict[str, dict[str, FieldInfo]] = {}
         for owner, settings in owners.items():
-            for name, field in settings.model_fields.items():
-                if name not in own and field.json_schema_extra != {"python_only": True}:
+            for name, field in settings.offered().items():
+                if name not in own:
                     fields.setdefault(name, {})[owner] = field
 
         @wraps(command)

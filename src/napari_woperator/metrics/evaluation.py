@@ -10,7 +10,7 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, as_array
 from napari_woperator.base.mask_tones import is_colour
 from napari_woperator.base.masks import check_fit
-from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.progress import Progress, silent, steps
 from napari_woperator.metrics.pairs import Pair, WholePair
 from napari_woperator.metrics.reading import Mask, Selection, match_classes, read_prediction, read_truth
 from napari_woperator.metrics.scores import WHOLE_IMAGE_PIXELS, Scores
@@ -66,10 +66,7 @@ def score_classes(
 ) -> dict[int | str, Scores]:
     """Score the foreground, and then each of `classes`."""
     parts: list[tuple[int | str, Selection | None]] = [(FOREGROUND, None), *classes.items()]
-    return {
-        name: pair.score(selection, portion(progress, done / len(parts), (done + 1) / len(parts)))
-        for done, (name, selection) in enumerate(parts)
-    }
+    return {name: pair.score(selection, step) for (name, selection), step in steps(progress, parts)}
 
 
 def read_pair(

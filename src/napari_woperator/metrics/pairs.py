@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from napari_woperator.base.images import Array
-from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.progress import Progress, silent, steps
 from napari_woperator.metrics.confusion import Confusion
 from napari_woperator.metrics.contours import Distances, Gaps, measure_gaps
 from napari_woperator.metrics.objects import Matches, match_objects
@@ -47,8 +47,7 @@ class WholePair:
         )
         gaps: list[Gaps] = []
         matches = Matches()
-        planes = list(np.ndindex(truth.shape[:-2]))
-        for done, plane in enumerate(planes):
+        for plane, step in steps(progress, np.ndindex(truth.shape[:-2])):
             gaps += measure_gaps(
                 truth[plane],
                 prediction[plane],
@@ -56,7 +55,7 @@ class WholePair:
                 spacing=self.spacing,
                 power=self.settings.baddeley_power,
                 cutoff=self.settings.baddeley_cutoff,
-                progress=portion(progress, done / len(planes), (done + 1) / len(planes)),
+                progress=step,
             )
             matches += match_objects(
                 true_objects[plane], predicted_objects[plane], self.settings.object_overlap

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import AnyArray, Array, map_planes
-from napari_woperator.base.progress import Progress
+from napari_woperator.base.images import AnyArray, Array
+from napari_woperator.base.progress import Progress, steps
 
 _MAX_PLANE_PIXELS = 120_000_000
 """A method needs up to 40 bytes a pixel. The largest phone photographs fit."""
@@ -35,5 +35,9 @@ def each_plane(
 ) -> Array:
     """Stack ``function(plane, index, progress)`` over the planes, reading them one at a time."""
     check_size(stack, job)
-    indices = np.ndindex(stack.shape[:-3])
-    return map_planes(lambda plane, report: function(plane, next(indices), report), stack, job, progress)
+    leading = stack.shape[:-3]
+    results = [
+        function(np.asarray(stack[index]), index, step)
+        for index, step in steps(progress, np.ndindex(leading))
+    ]
+    return np.stack(results).reshape(*leading, *results[0].shape) if leading else results[0]

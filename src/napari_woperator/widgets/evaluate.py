@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QLabel
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array, is_lazy
-from napari_woperator.base.progress import notify, portion
+from napari_woperator.base.progress import notify, steps
 from napari_woperator.io.pairing import MASK_WORDS, words_of
 from napari_woperator.metrics import METRICS, Scores, ScoreSettings
 from napari_woperator.metrics.contours import contour
@@ -238,8 +238,7 @@ def _score(
 ) -> tuple[list[_Column], _Column, list[Array]]:
     """Return the table's columns with the foregrounds first, the one to draw, and its `_VIEWS`."""
     columns: list[_Column] = []
-    for done, (name, prediction) in enumerate(snapshot.predictions.items()):
-        step = portion(job.progress, done / len(snapshot.predictions), (done + 1) / len(snapshot.predictions))
+    for done, ((name, prediction), step) in enumerate(steps(job.progress, snapshot.predictions.items())):
         pair = read_pair(snapshot.truth, prediction, settings, snapshot.spacing, snapshot.region, step)
         classes = classes_of([pair.truth], [pair.prediction])
         scores = score_classes(pair, classes, step)

@@ -32,11 +32,7 @@ class SettingsForm(Rows):
         super().__init__()
         self._type = settings_type
         self.editors: dict[str, Any] = {}
-        fields = {
-            name: field
-            for name, field in settings_type.model_fields.items()
-            if field.json_schema_extra != {"python_only": True}
-        }
+        fields = settings_type.offered()
         advanced = {name: field for name, field in fields.items() if ADVANCED in field.metadata}
         self._add_fields(self, {name: field for name, field in fields.items() if name not in advanced})
         if advanced:

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
-from napari_woperator.base.progress import Progress, portion
+from napari_woperator.base.progress import Progress, steps
 from napari_woperator.base.tiles import Region, tiles, whole
 from napari_woperator.operators import Operator, PlaneCache, train
 from napari_woperator.operators.view import PlaneView
@@ -103,14 +103,13 @@ def segment_in_stages(
         [(plane, part) for part in parts if part not in seen],
         [(other, part) for other in np.ndindex(grid[:-2]) if other != plane for part in parts],
     ]
-    total, done = len(list(chain(*stages))), 0
+    stages = [stage for stage in stages if stage]
+    remaining = steps(progress, chain(*stages))
     labels = np.zeros(grid, np.min_scalar_type(max(operator.values)))
-    for stage in filter(None, stages):
-        for index, part in stage:
-            step = portion(progress, done / total, (done + 1) / total)
+    for stage in stages:
+        for (index, part), step in islice(remaining, len(stage)):
             labels[index][part] = trainer.view(operator, example, index).labels(part, step)
-            done += 1
-        yield labels if done == total else labels.copy()
+        yield labels if stage is stages[-1] else labels.copy()
 
 
 def _parts(grid: tuple[int, ...]) -> list[Region]:
@@ -125,9 +124,8 @@ def _overlap(region: Region, other: Region) -> bool:
 def confidence_maps(view: PlaneView, value: int, progress: Progress) -> tuple[Array, Array]:
     """Return the probability of the class `value`, and 1 minus the likeliest class's lead over the next."""
     probability, uncertainty = np.zeros((2, *view.source.shape), np.float32)
-    parts = _parts(view.source.shape)
-    for done, part in enumerate(parts):
-        shares = view.probabilities(part, portion(progress, done / len(parts), (done + 1) / len(parts)))
+    for part, step in steps(progress, _parts(view.source.shape)):
+        shares = view.probabilities(part, step)
         best, second = np.zeros((2, *shares.shape[:2]), np.float32)
         for own, share in zip(view.values, np.moveaxis(shares, -1, 0), strict=True):
             np.maximum(second, np.minimum(best, share), out=second)

@@ -15,7 +15,7 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike
 from napari_woperator.base.mask_tones import WHITE
 from napari_woperator.base.masks import check_fit
-from napari_woperator.base.progress import Progress, listening, notify, portion, silent
+from napari_woperator.base.progress import Progress, listening, notify, portion, silent, steps
 from napari_woperator.io.overlays import PALETTE
 from napari_woperator.io.pairing import named_files
 from napari_woperator.metrics import METRICS, Scores, ScoreSettings
@@ -99,8 +99,7 @@ def score_files(
     # Classes, ids and units must mean the same in every row, so all files are looked at first.
     surveys = []
     with told_once([]):
-        for done, files in enumerate(wanted):
-            step = portion(progress, done / len(wanted) / 2, (done + 1) / len(wanted) / 2)
+        for files, step in steps(portion(progress, 0, 0.5), wanted):
             step(0)
             if survey := _survey(files, chosen, problems, step):
                 surveys.append(survey)
@@ -115,8 +114,7 @@ def score_files(
     unit, spacings = measure_in([survey.pixel_size for survey in surveys], pixel_size)
 
     rows = []
-    for done, (survey, spacing) in enumerate(zip(surveys, spacings, strict=True), len(surveys)):
-        step = portion(progress, done / len(surveys) / 2, (done + 1) / len(surveys) / 2)
+    for (survey, spacing), step in steps(portion(progress, 0.5, 1), zip(surveys, spacings, strict=True)):
         files = survey.files
         with listening(lambda _: None):
             pair, _ = _read(files, on_white if survey.all_white and light_ground else chosen, spacing, step)

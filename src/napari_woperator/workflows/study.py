@@ -11,7 +11,7 @@ import pandas as pd
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike
 from napari_woperator.base.images import AnyArray, ChannelAxis
-from napari_woperator.base.progress import Progress, notify, portion, silent
+from napari_woperator.base.progress import Progress, notify, portion, silent, steps
 from napari_woperator.io.overlays import overlay
 from napari_woperator.metrics import METRICS
 from napari_woperator.metrics.pairs import WholePair
@@ -77,8 +77,7 @@ def compare(
 
     trial = _Trial(chosen, dict(zip((sample.name for sample in scored), spacings, strict=True)), problems)
     with told_once(remarks):
-        for done, method in enumerate(methods):
-            step = portion(progress, done / len(methods), (done + 1) / len(methods))
+        for method, step in steps(progress, methods):
             trial.run(method, splits if method.learns else [([], scored)], step)
     progress(1)
     given = {"images": images, "masks": masks, "test_images": test_images, "test_masks": test_masks}
@@ -161,8 +160,7 @@ class _Trial:
         if method.algorithm not in self._warm:
             self._warm.add(method.algorithm)
             method.warm_up()
-        for fold, (training, testing) in enumerate(splits):
-            step = portion(progress, fold / len(splits), (fold + 1) / len(splits))
+        for (fold, (training, testing)), step in steps(progress, enumerate(splits, 1)):
             share = len(training) / (len(training) + len(testing))
             start = time.perf_counter()
             try:
@@ -175,9 +173,8 @@ class _Trial:
             except InputError as error:
                 self._problems.append(f"{method.name} could not be trained, and scores the worst: {error}")
                 segment = None
-            learning = {"fold": fold + 1, "training_seconds": time.perf_counter() - start} if training else {}
-            for done, sample in enumerate(testing):
-                part = portion(portion(step, share, 1), done / len(testing), (done + 1) / len(testing))
+            learning = {"fold": fold, "training_seconds": time.perf_counter() - start} if training else {}
+            for sample, part in steps(portion(step, share, 1), testing):
                 self.rows[method.name, sample.name] = learning | self._score(method, segment, sample, part)
 
     def _score(
