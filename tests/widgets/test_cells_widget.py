@@ -61,6 +61,18 @@ def test_another_image_is_not_counted_by_the_last_ones_mask(viewer, dock, finish
     assert segmenter.result.visible
 
 
+def test_a_channel_first_picture_is_counted_once(viewer, dock, finish, smears):
+    viewer.add_image(np.moveaxis(smears[0].image, -1, 0))
+    widget = dock("Count and classify cells")
+    for ticked, mask in ((True, None), (False, viewer.add_labels(smears[0].red_cells))):
+        widget.channels_first.setChecked(ticked)
+        widget.mask.layer = mask
+        widget.count()
+        finish(widget)
+        assert widget.review.layer.ndim == 2
+        assert "mean_red" in widget.review.table.frame
+
+
 def test_cells_lie_on_their_layer_in_their_classes_colours(counted):
     layer = counted.review.layer
     assert layer.data_to_world((50, 100)) == world(50, 100)

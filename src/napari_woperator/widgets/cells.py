@@ -17,7 +17,7 @@ from napari_woperator.widgets import layers
 from napari_woperator.widgets.cells_folder import FolderCount
 from napari_woperator.widgets.cells_review import Review, is_counted
 from napari_woperator.widgets.choosers import LayerChooser
-from napari_woperator.widgets.controls import plain_label
+from napari_woperator.widgets.controls import channels_box, plain_label
 from napari_woperator.widgets.forms import SettingsForm, pixel_size_box
 from napari_woperator.widgets.jobs import Job
 from napari_woperator.widgets.panel import Panel
@@ -31,6 +31,7 @@ class CellsWidget(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Choose an image, and its mask if you have one. Then count.")
         self.image = LayerChooser(self.viewer, Image, none="none", accepts=is_picture)
+        self.channels_first = channels_box()
         self.mask = LayerChooser(self.viewer, Labels, Image, none="none: Otsu's threshold")
         self.pixel_size = pixel_size_box()
         self.rule = SettingsForm(cells.ShapeRule)
@@ -57,6 +58,7 @@ class CellsWidget(Panel):
         rows.add_row(
             "Image", self.image, "The photograph. It gives the colours, the scale and the field's edge."
         )
+        rows.add(self.channels_first)
         rows.add_row("Mask", self.mask, "Any segmentation of the image. A nucleus class marks white cells.")
         rows.add(self.count_button)
         folded = rows.add_folded("Shape rule and scale")
@@ -73,7 +75,7 @@ class CellsWidget(Panel):
         source = mask_layer if image is None else image
         if source is None:
             raise InputError("Open or choose an image or a mask first.")
-        stack = None if image is None else layers.stack_of(image)
+        stack = None if image is None else layers.stack_of(image, self._channels_of(image))
         if mask_layer is None:
             given = None
         elif stack is None:
@@ -113,6 +115,11 @@ class CellsWidget(Panel):
         self.review.release_mouse()
         super().shut_down()
 
+    def _channels_of(self, image: Layer) -> int | None:
+        if self.channels_first.isChecked():
+            return layers.leading_channels(image)
+        return layers.channels_under(self.mask.layer, image)
+
     def _settings(self) -> dict[str, Any]:
         return self.rule.values() | self.splitting.values()
 
@@ -139,6 +146,7 @@ class CellsWidget(Panel):
     def _follow_image(self) -> None:
         """Drop another image's result, which might well fit this one, for this one's own."""
         image, mask = self.image.layer, self.mask.layer
+        self.channels_first.setVisible(image is not None and layers.leading_channels(image) is not None)
         if image is None or (mask is not None and (is_picture(mask) or is_result_of(mask, image))):
             return
         self.mask.layer = None

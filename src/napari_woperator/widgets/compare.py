@@ -93,7 +93,9 @@ class CompareWidget(Panel):
         pairs = self.layer_pairs.pairs
         if not pairs:
             raise InputError("Open some images, and choose the truth of each, first.")
-        stacks = [layers.stack_of(image) for image in pairs]
+        stacks = [
+            layers.stack_of(image, layers.channels_under(truth, image)) for image, truth in pairs.items()
+        ]
         sizes = {layers.pixel_size_of(image) for image in pairs}
         masks = []
         for (image, truth), stack in zip(pairs.items(), stacks, strict=True):

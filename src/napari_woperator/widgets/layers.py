@@ -48,6 +48,12 @@ def leading_channels(image: Layer) -> int | None:
     return int(image.data.shape[-3]) if could_be else None
 
 
+def channels_under(labels: Layer | None, image: Layer) -> int | None:
+    """Return `leading_channels` if there is one plane of labels for them all, which says that they are."""
+    is_flatter = labels is not None and not isinstance(labels, Shapes) and labels.ndim == image.ndim - 1
+    return leading_channels(image) if is_flatter else None
+
+
 def _own_shape(layer: Layer) -> Shape:
     return tuple(layer.data.shape[: layer.ndim])
 

@@ -58,8 +58,7 @@ class ExistingLabels(Rows):
             raise InputError(f"{layer.name} is chosen both as the image and as its labels.")
         if (owner := self._desk.owner(layer)) is not None:
             raise InputError(f"{layer.name} is in use already, for {owner.example.name}.")
-        # One plane of labels for a few planes of image says that those planes are channels.
-        window = Window.whole(image, layers.leading_channels(image) if layer.ndim == image.ndim - 1 else None)
+        window = Window.whole(image, layers.channels_under(layer, image))
         labels = layers.labels_on(layer, image, window.grid, partial=kind == STROKES)
         options = self.options.values()
 
