@@ -1,4 +1,4 @@
-"""Both learners beside the forest: accuracy, changes of lighting, and speed. Give sets' names to run only those."""
+"""Both learners beside the forest: accuracy, lighting and speed. Name sets to run only those."""
 
 import logging
 import sys

@@ -42,9 +42,9 @@ def test_threads_change_nothing_and_the_seed_does(monkeypatch, sparse):
 
 def test_a_binary_rule_is_learned():
     images = np.random.default_rng(0).random((2, 150, 150)) < 0.7
-    truths = [ndimage.binary_erosion(image, [[1, 1, 0], [0, 1, 0], [0, 0, 1]]) for image in images]
-    result = wop.train(images[0], truths[0], rounds=1).apply(images[1])
-    assert agreement(result[1:-1, 1:-1], truths[1][1:-1, 1:-1]) > 0.999
+    truths = ndimage.minimum_filter(images, footprint=[[[1, 1, 0], [0, 1, 0], [0, 0, 1]]], mode="nearest")
+    result = wop.train(images[0], truths[0]).apply(images[1])
+    assert np.array_equal(result, truths[1])
 
 
 def test_a_rule_on_single_pixels_is_not_smoothed_away():
@@ -129,3 +129,16 @@ def test_real_smears_are_segmented_and_another_stain_is_noticed(data):
     assert np.mean(scores) > 0.945
     assert not any(map(operator.unfamiliarity, images))
     assert all(map(operator.unfamiliarity, read_split("cellavision", "test")[0]))
+
+
+def test_colour_is_ignored_only_where_darkness_tells_all():
+    def cells(seed, colour):
+        image, mask = scene(seed)
+        image[mask > 0] = colour
+        return image, mask > 0
+
+    (purple, mask), (green, others) = cells(0, (140, 90, 160)), cells(1, (90, 150, 90))
+    assert agreement(wop.train(purple, mask).apply(green), others) > 0.99
+    choosy = wop.train([purple, green], [mask, others & False], rounds=1)
+    assert agreement(choosy.apply(purple), mask) > 0.99
+    assert not choosy.apply(green).any()

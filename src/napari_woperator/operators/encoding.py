@@ -74,7 +74,7 @@ class Encoding(BaseModel):
         )
 
     def encode(self, pixels: Array, light: Light) -> Array:
-        """Turn (rows, columns, channels) of a plane with this `light` into (channels, rows, columns) codes."""
+        """Turn (rows, columns, channels) pixels under this `light` into (channels, rows, columns) codes."""
         codes = np.empty((pixels.shape[2], *pixels.shape[:2]), np.uint8)
         missing = BACKGROUND_CODE if self.lighting else 0
         flat = as_kernel_input(pixels).reshape(-1)

@@ -15,7 +15,6 @@ from napari_woperator.base.images import (
     ChannelAxis,
     as_array,
     as_stack,
-    in_memory,
 )
 from napari_woperator.base.masks import check_fit, unify_masks
 from napari_woperator.base.threads import thread_map
@@ -95,7 +94,7 @@ def gather_examples(
         for stack, name in zip(stacks, names, strict=True)
     ]
     dense = [number for number, strokes in enumerate(sparse) if not strokes]
-    complete = [in_memory(masks[n], "Training on a complete mask", pixels=masks[n].size // 4) for n in dense]
+    complete = [masks[number] for number in dense]
     unified = unify_masks(complete, names=[names[n] for n in dense], **mask_options) if dense else []
     for number, mask in zip(dense, unified, strict=True):
         masks[number] = mask

@@ -9,6 +9,7 @@ LEARNERS: dict[str, type[Model]] = {
     "boosted": BoostedModel,
     "table": TableModel,
 }
+DEFAULT_LEARNER = "boosted"
 
 
 def learner_named(name: str) -> type[Model]:

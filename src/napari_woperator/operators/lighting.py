@@ -47,7 +47,7 @@ def finite_sample(plane: AnyArray) -> Array:
     """Return the plane's sample of (pixels, channels) without those that hold NaN or infinity."""
     pixels = np.asarray(sample_pixels(plane))
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        return pixels[np.isfinite(pixels).all(axis=1)]
+        return pixels.compress(np.isfinite(pixels).all(axis=1), axis=0)
     return pixels
 
 

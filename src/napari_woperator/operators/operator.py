@@ -91,7 +91,7 @@ class Operator:
         pixel_size: float | None = None,
         progress: Progress = silent,
     ) -> AnyArray:
-        """Like `apply`, but return float32 with a last axis that holds the probability of each of `values`."""
+        """Like `apply`, but return float32 whose last axis holds the probability of each of `values`."""
         dtype, classes = np.dtype(np.float32), self._values.shape
         return self._map(PlaneView.probabilities, classes, dtype, image, channel_axis, pixel_size, progress)
 
@@ -103,7 +103,7 @@ class Operator:
         pixel_size: float | None = None,
         cache: PlaneCache | None = None,
     ) -> PlaneView:
-        """Return a view whose ``labels(region)`` and ``probabilities(region)`` read only that part of a plane."""
+        """Return a view of a plane whose ``labels(region)`` and ``probabilities(region)`` read only there."""
         shape, views = self._views(plane, channel_axis, pixel_size, cache)
         if len(shape) > 2:
             raise InputError(f"Expected one plane, but got a stack of shape {shape}.")
@@ -115,7 +115,7 @@ class Operator:
         return sum(view.seen() for view in views.values()) / math.prod(shape)
 
     def unfamiliarity(self, image: AnyArray, *, channel_axis: ChannelAxis = "auto") -> str | None:
-        """Return a sentence if the image's stain, on its first plane, is unlike that of every training image."""
+        """Return a sentence if the stain of the image's first plane is unlike that of the training images."""
         return self._unfamiliarity(self._views(image, channel_axis)[1])
 
     def renumbered(self, values: Mapping[int, int]) -> "Operator":
@@ -165,13 +165,15 @@ class Operator:
         }
 
     def _zoom(self, pixel_size: float | None) -> float:
-        if checked_pixel_size(pixel_size) is None or pixel_size is None or self.pixel_size is None:
+        checked_pixel_size(pixel_size)
+        if pixel_size is None or self.pixel_size is None:
             return 1
         zoom = pixel_size / self.pixel_size
         if not 1 / MAX_ZOOM <= zoom <= MAX_ZOOM:
             raise InputError(
-                f"The image has pixels of {pixel_size:g} µm and the operator was trained on {self.pixel_size:g} µm, "
-                f"more than {MAX_ZOOM} times apart. Check the pixel size, or train at this magnification."
+                f"The image has pixels of {pixel_size:g} µm and the operator was trained on "
+                f"{self.pixel_size:g} µm, more than {MAX_ZOOM} times apart. Check the pixel size, or train "
+                "at this magnification."
             )
         return 1 if abs(zoom - 1) < _SAME_SIZE_TOLERANCE else zoom
 

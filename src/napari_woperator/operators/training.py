@@ -13,7 +13,7 @@ from napari_woperator.base.threads import thread_map
 from napari_woperator.operators.cache import PlaneCache
 from napari_woperator.operators.examples import gather_examples
 from napari_woperator.operators.header import Header, default_name
-from napari_woperator.operators.learners import learner_named
+from napari_woperator.operators.learners import DEFAULT_LEARNER, learner_named
 from napari_woperator.operators.operator import Operator, checked_pixel_size
 from napari_woperator.operators.stain import common_colours
 
@@ -22,7 +22,7 @@ def train(
     images: AnyArray | Sequence[AnyArray],
     labels: AnyArray | Sequence[AnyArray],
     *,
-    learner: str = "boosted",
+    learner: str = DEFAULT_LEARNER,
     sparse: bool | Sequence[bool] = False,
     classes: Sequence[int] | None = None,
     background: Any = None,
@@ -104,7 +104,9 @@ def train(
 
 
 def warm_up() -> None:
-    """Compile the default learner's kernels, or load them from the cache, so that the first stroke is quick."""
+    """Compile the default learner's kernels, or load them, so that the first stroke is quick."""
     image = np.full((16, 16, 3), 200, np.uint8)
     image[4:12, 4:12] = 90, 40, 120
-    train(image, 1 + (image[..., 0] < 200), sparse=True).probabilities(image)
+    operator = train(image, 1 + (image[..., 0] < 200), sparse=True)
+    operator.apply(image)
+    operator.probabilities(image)

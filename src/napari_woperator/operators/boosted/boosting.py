@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,6 +54,8 @@ class Effort:
     """How strongly an entry is held to that of the same table with one bit fewer."""
     doubt: float
     """How readily a pixel that disagrees with the rest of its class is taken for a slip of the brush."""
+    novelty: float
+    """What a gain counts for on a plane that no table reads yet, since each plane in use costs time."""
     together: int
     """How many tables are fitted at once, to the same errors. Fixed, so that threads change nothing."""
 
@@ -61,7 +63,7 @@ class Effort:
 def boost(
     sample: Sample, classes: int, odds: Array, effort: Effort, rng: np.random.Generator, progress: Progress
 ) -> tuple[Array, Array, Array]:
-    """Return the features, thresholds and entries of the tables. `odds` weighs the choice of candidate planes."""
+    """Return the tables' features, thresholds and entries. `odds` weighs the choice of candidate planes."""
     count = len(sample.classes)
     features = np.zeros((effort.tables, DEPTH), np.int32)
     thresholds = np.zeros((effort.tables, DEPTH), np.uint8)
@@ -75,6 +77,7 @@ def boost(
     chances = rng.random((effort.tables, 2 + candidates.shape[1] + DEPTH))
 
     sizes = np.maximum(np.bincount(sample.classes, minlength=classes), 1)
+    appeal = np.full(len(odds), effort.novelty, np.float32)
     doubts = np.zeros(classes, np.float32)
 
     def fit(table: int) -> None:
@@ -86,7 +89,9 @@ def boost(
         bins, edges = _binned(sample.values, candidates[table], rows, chances[table, 2:])
         leaves = np.zeros(len(rows), np.uint8)
         for bit in range(DEPTH):
-            best, cut = _split(bins, gradients, leaves, bit, ridge, chances[table, -1 - bit])
+            best, cut = _split(
+                bins, gradients, leaves, bit, ridge, chances[table, -1 - bit], appeal[candidates[table]]
+            )
             features[table, bit], thresholds[table, bit] = candidates[table, best], edges[best, cut]
         _fill(shares, sample.classes, rows, boosts, leaves, effort.rate, float(effort.ridge), entries[table])
 
@@ -116,6 +121,7 @@ def boost(
         update(added)
         added = slice(first, first + effort.together)
         thread_map(fit, range(added.start, added.stop))
+        appeal[features[added]] = 1
         progress(added.stop / effort.tables)
     return features, thresholds, entries
 
@@ -222,25 +228,25 @@ def _binned(values: Array, candidates: Array, rows: Array, phases: Array) -> tup
         low, high = np.uint8(255), np.uint8(0)
         for slot in range(len(rows)):
             low, high = min(low, out[slot]), max(high, out[slot])
-        gain = min(256 * (_BINS - 1) // (max(np.int64(high) - np.int64(low), 0) + 1), 256)
-        shift = np.int64(phases[candidate] * 256)
+        floor: Any = np.int64(low)
+        gain, shift = min(256 * (_BINS - 1) // (max(high - floor, 0) + 1), 256), int(phases[candidate] * 256)
         for slot in range(len(rows)):
             out[slot] = np.uint16(np.uint8(out[slot] - low) * np.uint16(gain) + np.uint16(shift)) >> 8
         for edge in range(_BINS):
-            edges[candidate, edge] = min(np.int64(low) + (256 * edge + 255 - shift) // gain, 255)
+            edges[candidate, edge] = min(floor + (256 * edge + 255 - shift) // gain, 255)
     return bins, edges
 
 
 @float_kernel
 def _split(
-    bins: Array, gradients: Array, leaves: Array, bit: int, ridge: float, chance: float
+    bins: Array, gradients: Array, leaves: Array, bit: int, ridge: float, chance: float, appeal: Array
 ) -> tuple[int, int]:
     """Find the one cut that does most good over all leaves, and add its bit to `leaves`."""
     width = 1 << bit
     histogram = np.empty(_BINS * width, np.int64)
     gains = np.empty(_BINS, np.float32)
     slack = np.float32(ridge)
-    best_gain, best, best_cut = -1.0, 0, 0
+    best_gain, best, best_cut = -np.inf, 0, 0
     for candidate in range(len(bins)):
         histogram[:] = 0
         row = bins[candidate]
@@ -248,7 +254,7 @@ def _split(
             histogram[_at(row[slot]) << _at(bit) | leaves[slot]] += gradients[slot]
         for cell in range(_at(width), _at(len(histogram))):
             histogram[cell] += histogram[cell - _at(width)]
-        for cut in range(_BINS - 1):
+        for cut in range(_BINS):
             gain = np.float32(0)
             for leaf in range(_at(width)):
                 low = histogram[_at(cut * width) + leaf]
@@ -257,12 +263,15 @@ def _split(
                 gain += np.float32(np.int32(high >> 32)) ** 2 / (np.float32(np.int32(high)) + slack)
             gains[cut] = gain
         for cut in range(_BINS - 1):
-            if gains[cut] > best_gain:
+            # The last cut parts nothing, so it gives the gain that the table already has.
+            added = gains[cut] - gains[_BINS - 1]
+            added = min(added, added * appeal[candidate])
+            if added > best_gain:
                 last = cut
                 while last + 2 < _BINS and gains[last + 1] == gains[cut]:
                     last += 1
                 # Cuts anywhere in a gap between classes blend into a smooth border.
-                best_gain, best, best_cut = gains[cut], candidate, cut + int(chance * (last - cut + 1))
+                best_gain, best, best_cut = added, candidate, cut + int(chance * (last - cut + 1))
     row = bins[best]
     for slot in range(len(row)):
         leaves[slot] |= (row[slot] > best_cut) << bit

@@ -21,12 +21,15 @@ _SPREADS = ((2, 4), (8, 16), (8, 4))
 def first_level(task: Task) -> Bank:
     """Statistics of the image alone."""
     bank = Bank(task.channels)
+    if task.plain:
+        _grey_planes(bank)
+        return bank
     _image_planes(bank, task, _BLURS, _OCTAGONS)
     smooth = bank.blur(task.main, 1)
     for count in (3, 5):
         _open_and_close(bank, smooth, _OCTAGONS[:count])
     if task.bright:
-        _flattened(bank, task)
+        _flattened(bank, range(task.channels))
     if task.channels == 1:
         _directions(bank, task.main)
     if not task.smooth:
@@ -64,7 +67,7 @@ def later_level(task: Task) -> Bank:
 
 @lru_cache(maxsize=8)
 def smoothing(task: Task) -> Program:
-    """The last scores, evened out. Strokes say nothing of outlines, so those then come from the image's edges."""
+    """The last scores, evened out. Strokes say little of outlines, so then the image's edges guide."""
     bank = Bank(task.channels + task.classes)
     guide = bank.blur(task.main, 1)
     taps = (2, 4, 8, 16, 4) if task.strokes else ()
@@ -106,6 +109,19 @@ def _image_planes(bank: Bank, task: Task, blurs: Taps, octagons: Taps) -> None:
             bank.offer(*(bank.difference(*pair, 2, 0) for pair in combinations((high, smooth, low), 2)))
 
 
+def _grey_planes(bank: Bank) -> None:
+    """Colour and texture would only tell training images apart, and so how tightly each was outlined."""
+    grey = bank.mix(bank.mix(0, 0.5, 2, 0.5, 0), 0.5, 1, 0.5, 0)
+    smooth = bank.blur(grey, 1)
+    bank.offer(*(bank.blur(grey, *taps) for taps in _prefixes(_BLURS)))
+    for taps in _prefixes(_OCTAGONS):
+        middle = bank.mix(bank.erode(smooth, *taps), 0.5, bank.dilate(smooth, *taps), 0.5, 0)
+        bank.offer(bank.difference(smooth, middle, 2))
+    for taps in _prefixes((*_OCTAGONS, -20)):
+        _open_and_close(bank, smooth, taps)
+    _flattened(bank, [grey])
+
+
 def _oblique_colours(bank: Bank, green: int, red_green: int, red_blue: int, green_blue: int) -> None:
     """A threshold cuts along one axis only, and stains differ along slanted ones."""
     bank.offer(
@@ -132,13 +148,15 @@ def _open_and_close(bank: Bank, plane: int, taps: Taps) -> None:
     bank.offer(bank.dilate(bank.erode(plane, *taps), *taps), bank.erode(bank.dilate(plane, *taps), *taps))
 
 
-def _flattened(bank: Bank, task: Task) -> None:
+def _flattened(bank: Bank, channels: Sequence[int]) -> None:
     """Colours against the brightest nearby, which uneven light hardly changes."""
-    channels = range(task.channels)
     for octagons, blurs in ((_OCTAGONS, (8, 16)), ((*_OCTAGONS, -20), (4, 8))):
         grounds = [bank.blur(bank.dilate(bank.blur(channel, 1), *octagons), *blurs) for channel in channels]
         for taps in _prefixes(_BLURS[:2]):
-            flat = [bank.relative(bank.blur(channel, *taps), grounds[channel]) for channel in channels]
+            flat = [
+                bank.relative(bank.blur(channel, *taps), ground)
+                for channel, ground in zip(channels, grounds, strict=True)
+            ]
             bank.offer(*flat, *(bank.difference(first, second, 1) for first, second in _pairs(flat)))
 
 

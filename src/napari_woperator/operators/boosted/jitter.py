@@ -12,7 +12,9 @@ _EXPOSURES = 1.0, 1.2
 _BLOCK = 4096
 
 
-def recoloured(codes: Array, encoding: Encoding, light: Light, rng: np.random.Generator) -> Array:
+def recoloured(
+    codes: Array, encoding: Encoding, light: Light, rng: np.random.Generator, strength: float = 1
+) -> Array:
     """Return codes, which are relative to the background, under another stain and lamp."""
     channels = len(codes)
     # Dividing by the background undoes any exposure but one that saturates the sensor. A faint image, whose
@@ -20,7 +22,9 @@ def recoloured(codes: Array, encoding: Encoding, light: Light, rng: np.random.Ge
     ceilings = np.full(channels, 255.0)
     if rng.random() < 0.5 and encoding.gain == BACKGROUND_CODE:
         ceilings = encoding.gains(light) * light.full_scale / rng.uniform(*_EXPOSURES, channels)
-    stain = np.exp(rng.normal(0, _CONTRAST)) * (np.eye(channels) + rng.normal(0, _CROSSTALK, (channels,) * 2))
+    stain = np.exp(rng.normal(0, strength * _CONTRAST)) * (
+        np.eye(channels) + rng.normal(0, _CROSSTALK, (channels,) * 2)
+    )
     gains = np.exp(rng.normal(0, _GAIN) + rng.normal(0, _GAIN / 3, channels))
     matrix = gains[:, np.newaxis] * stain * np.maximum(BACKGROUND_CODE / ceilings, 1)
     offsets = gains * BACKGROUND_CODE * (1 - stain.sum(axis=1))

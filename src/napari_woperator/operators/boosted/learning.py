@@ -11,13 +11,18 @@ from napari_woperator.operators.boosted.level import Level
 from napari_woperator.operators.boosted.sampling import MASK_PIXELS, Sampler
 from napari_woperator.operators.boosted.settings import BoostedSettings
 from napari_woperator.operators.boosted.survey import Task, survey
+from napari_woperator.operators.boosted.tables import MAX_TABLES
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import Examples
 
-_FOR_MASKS = Effort(tables=96, pixels=8000, candidates=32, rate=0.12, ridge=50, doubt=1.5, together=2)
+_FOR_MASKS = Effort(
+    tables=MAX_TABLES, pixels=8000, candidates=32, rate=0.12, ridge=50, doubt=1.5, novelty=0.5, together=2
+)
 # People draw blobs loosely, whereas fine detail comes from a rule and can be trusted.
-_FOR_DETAIL = replace(_FOR_MASKS, candidates=80, ridge=2, doubt=0)
-_FOR_STROKES = Effort(tables=40, pixels=400, candidates=10, rate=0.1, ridge=0.3, doubt=0.05, together=1)
+_FOR_DETAIL = replace(_FOR_MASKS, candidates=80, ridge=2, doubt=0, novelty=1)
+_FOR_STROKES = Effort(
+    tables=40, pixels=400, candidates=10, rate=0.1, ridge=0.3, doubt=0.05, novelty=1, together=1
+)
 _MANY_STROKE_PIXELS = 30_000
 
 
@@ -27,8 +32,8 @@ def learn(examples: Examples, settings: BoostedSettings, progress: Progress) -> 
     relative = task.bright and task.smooth and settings.lighting
     encoding = (Encoding.relative if relative else Encoding.spanning)(examples.lights())
     rng = np.random.default_rng(settings.seed)
-    # A level fits its strokes perfectly, which leaves a next one nothing to learn.
-    rounds = 1 if task.strokes else settings.rounds
+    # After strokes or a plain task, a next level could learn nothing but the quirks of the labels.
+    rounds = 1 if task.strokes or task.plain else settings.rounds
     levels: list[Level] = []
     for number in range(rounds):
         step = portion(progress, number / rounds, (number + 1) / rounds)
@@ -50,6 +55,8 @@ def learn(examples: Examples, settings: BoostedSettings, progress: Progress) -> 
 
 def _effort(task: Task, settings: BoostedSettings, pixels: int) -> Effort:
     if task.strokes and pixels < _MANY_STROKE_PIXELS:
-        return replace(_FOR_STROKES, tables=min(settings.tables, _FOR_STROKES.tables))
-    effort = _FOR_MASKS if task.smooth else _FOR_DETAIL
-    return replace(effort, tables=settings.tables, ridge=max(effort.ridge * pixels / MASK_PIXELS, 0.3))
+        effort = _FOR_STROKES
+    else:
+        effort = _FOR_MASKS if task.smooth else _FOR_DETAIL
+        effort = replace(effort, ridge=max(effort.ridge * pixels / MASK_PIXELS, _FOR_STROKES.ridge))
+    return replace(effort, tables=min(effort.tables, settings.tables))

@@ -30,6 +30,9 @@ GAP = 6
 MAX_TAP = LANES
 """The greatest p or q. It also keeps a mix within 16 bits."""
 
+_LAG, _RING = 2, 3
+SPARE_LINES = 2 * (_RING + 1)
+
 
 @kernel
 def _three_taps(operation: int, first: Any, centre: Any, last: Any) -> Any:
@@ -52,13 +55,20 @@ def _gap(first: Any, second: Any) -> Any:
 def _diffused(memory: Array, source: int, guide: int, before: int, after: int, stiffness: int) -> Any:
     centre, here = v.wide(v.load(memory, source)), v.load(memory, guide)
     pull = v.add(v.zeros(), 64)
-    for tap in (before, after):
+    for side in range(2):
+        tap = after if side else before
         weight = v.greater(v.add(v.multiply(_gap(v.load(memory, guide + tap), here), -stiffness), 84), 0)
         pull = v.add(
             pull,
             v.shift_down(v.multiply(weight, v.subtract(v.wide(v.load(memory, source + tap)), centre)), 1),
         )
     return v.narrow(v.add(centre, v.shift_down(pull, 7)))
+
+
+@kernel
+def _towards(y: int, rows: int, height: int) -> int:
+    """Return how many of these rows lie inside the image."""
+    return min(max(y + rows, 0), height - 1) - y
 
 
 @kernel
@@ -76,18 +86,17 @@ def run_steps(
     shape: tuple[int, int, int],
     rows: tuple[int, int],
 ) -> None:
-    """Compute planes in `memory`, which ends with two spare rows. `shape` is (height, width, stride).
+    """Compute planes in `memory`, which ends with `SPARE_LINES`. `shape` is (height, width, stride).
 
     The last ``len(steps)`` of `starts` are the steps' outputs; each is made on `rows` and `needed` rows more.
     """
     height, width, stride = shape
-    inputs = len(starts) - len(steps)
-    line = len(memory) - 2 * (stride + 2 * MAX_TAP) + MAX_TAP
-    guide_line = line + stride + 2 * MAX_TAP
+    inputs, pitch = len(starts) - len(steps), stride + 2 * MAX_TAP
+    lines = len(memory) - SPARE_LINES * pitch + MAX_TAP
     for index in range(len(steps)):
-        plane, operation = inputs + index, np.int64(steps[index, 0])
-        out, source, other = starts[plane], starts[steps[index, 1]], starts[steps[index, 2]]
-        p, q, r = np.int64(steps[index, 3]), np.int64(steps[index, 4]), np.int64(steps[index, 5])
+        plane, step = inputs + index, steps[index]
+        operation, p, q, r = int(step[0]), int(step[3]), int(step[4]), int(step[5])
+        out, source, other = starts[plane], starts[step[1]], starts[step[2]]
         top, bottom = max(rows[0] - needed[plane], 0), min(rows[1] + needed[plane], height)
         if operation >= MIX:
             for at in range(top * stride, bottom * stride, LANES):
@@ -99,36 +108,47 @@ def run_steps(
                     result = v.add(v.shift_down(result, 4), r)
                 v.store(memory, out + at, v.narrow(v.lesser(v.greater(result, 0), 255)))
             continue
-        for y in range(top, bottom):
-            row, guide, target = source + y * stride, other + y * stride, out + y * stride
-            up = (min(max(y - p, 0), height - 1) - y) * stride
-            down = (min(max(y + p, 0), height - 1) - y) * stride
-            if operation == DIFFUSE:
+        cross = q == 1 and operation != DIFFUSE
+        # A row goes down into a line, and only some rows later across: reading it at once would stall.
+        for y in range(top, bottom + _LAG):
+            if y < bottom:
+                row, guide, line = source + y * stride, other + y * stride, lines + (y & _RING) * 2 * pitch
+                up, down = _towards(y, -p, height) * stride, _towards(y, p, height) * stride
                 for x in range(0, stride, LANES):
-                    v.store(memory, line + x, _diffused(memory, row + x, guide + x, up, down, r))
-                    v.store(memory, guide_line + x, v.load(memory, guide + x))
+                    v.prefetch(memory, out + y * stride + x)
+                    result = v.load(memory, row + x)
+                    if operation == SHIFT:
+                        result = v.load(memory, row + x + down)
+                    elif operation == DIFFUSE:
+                        result = _diffused(memory, row + x, guide + x, up, down, r)
+                        v.store(memory, line + pitch + x, v.load(memory, guide + x))
+                    elif not cross:
+                        result = _three_taps(
+                            operation, v.load(memory, row + x + up), result, v.load(memory, row + x + down)
+                        )
+                    v.store(memory, line + x, result)
                 _extend(memory, line, width)
-                _extend(memory, guide_line, width)
+                if operation == DIFFUSE:
+                    _extend(memory, line + pitch, width)
+            late = y - _LAG
+            if late >= top:
+                row, line = source + late * stride, lines + (late & _RING) * 2 * pitch
+                up, down = _towards(late, -p, height) * stride, _towards(late, p, height) * stride
                 for x in range(0, stride, LANES):
-                    v.store(memory, target + x, _diffused(memory, line + x, guide_line + x, -p, p, r))
-                continue
-            cross = operation != SHIFT and q == 1
-            for x in range(0, stride, LANES):
-                result = v.load(memory, row + x + (down if operation == SHIFT else 0))
-                if operation != SHIFT and not cross:
-                    result = _three_taps(
-                        operation, v.load(memory, row + x + up), result, v.load(memory, row + x + down)
-                    )
-                v.store(memory, line + x, result)
-            _extend(memory, line, width)
-            for x in range(0, stride, LANES):
-                result = v.load(memory, line + x + (q if operation == SHIFT else 0))
-                if operation != SHIFT:
-                    result = _three_taps(
-                        operation, v.load(memory, line + x - p), result, v.load(memory, line + x + p)
-                    )
-                if cross:
-                    result = _three_taps(
-                        operation, v.load(memory, row + x + up), result, v.load(memory, row + x + down)
-                    )
-                v.store(memory, target + x, result)
+                    if operation == SHIFT:
+                        result = v.load(memory, line + x + q)
+                    elif operation == DIFFUSE:
+                        result = _diffused(memory, line + x, line + pitch + x, -p, p, r)
+                    else:
+                        result = v.load(memory, line + x)
+                        result = _three_taps(
+                            operation, v.load(memory, line + x - p), result, v.load(memory, line + x + p)
+                        )
+                        if cross:
+                            result = _three_taps(
+                                operation,
+                                v.load(memory, row + x + up),
+                                result,
+                                v.load(memory, row + x + down),
+                            )
+                    v.store(memory, out + late * stride + x, result)

@@ -1,4 +1,4 @@
-"""A list of steps and the planes that are wanted from it: what must be computed, where, and in what memory."""
+"""Steps and the planes that are wanted from them: what must be computed, where, and in what memory."""
 
 import threading
 from dataclasses import dataclass
@@ -93,7 +93,7 @@ class Program:
         stride = whole_vectors(width)
         # An odd number of cache lines keeps one pixel's planes from evicting each other.
         size = (height * stride // LANES | 1) * LANES
-        total = (int(self._slots.max()) + 1) * size + 2 * (stride + 2 * planes.MAX_TAP)
+        total = (int(self._slots.max()) + 1) * size + planes.SPARE_LINES * (stride + 2 * planes.MAX_TAP)
         memory = _reused(total)
         starts = self._slots * size
         for start, layer, needed in zip(starts, layers, self._needed, strict=False):

@@ -63,7 +63,11 @@ class Sampler:
         order = np.argsort(rng.exponential(size=len(patches)) / (counts / totals).sum(axis=1))
         chosen = [patches[number] for number in order[np.cumsum(counts.sum(axis=1)[order]) <= _MOST_AREA]]
         area = sum(patch.classes.size for patch in chosen)
-        copies = min(max(round(_LEAST_AREA / area), 1), _MOST_COPIES) if self.encoding.lighting else 1
+        copies = (
+            min(max(round(_LEAST_AREA * (3 if self.task.plain else 1) / area), 1), _MOST_COPIES)
+            if self.encoding.lighting
+            else 1
+        )
 
         def draw(job: tuple[Patch, np.random.Generator]) -> Sample:
             patch, own = job
@@ -90,7 +94,7 @@ class Sampler:
     def _of_mask_patch(self, patch: Patch, totals: Array, count: int, rng: np.random.Generator) -> Sample:
         codes, region = self._codes(patch)
         if self.encoding.lighting:
-            codes = recoloured(codes, self.encoding, patch.source.light, rng)
+            codes = recoloured(codes, self.encoding, patch.source.light, rng, 2 if self.task.plain else 1)
         scores = self._scores(codes)
         marks = _drawn(patch.classes, totals, count, rng, _BORDER_ODDS, scores[:, *region])
         return self._read([*codes, *scores], region, marks)

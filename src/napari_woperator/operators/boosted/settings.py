@@ -14,7 +14,7 @@ class BoostedSettings(Settings):
     lighting: Annotated[bool, ADVANCED] = True
     """Where the background is brighter than the objects, divide it out and train for changes of exposure."""
     rounds: Annotated[int, Field(ge=1, le=6), ADVANCED] = 3
-    """How many levels are learned from complete masks; each corrects the one before. Strokes train one."""
+    """The most levels; each corrects the one before. Strokes, and masks of all that is dark, train one."""
     tables: Annotated[int, Field(ge=GROUP, le=MAX_TABLES, multiple_of=GROUP), ADVANCED] = 96
     """The most tables in a level. More are slower, and fit finer detail."""
     seed: Annotated[int, Field(ge=0, lt=2**31), ADVANCED] = 0

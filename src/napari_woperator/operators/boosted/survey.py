@@ -13,6 +13,7 @@ _PIXELS = 1000
 _MOST_SPECKLE = 0.02
 _CLEAR_DARKNESS = 0.25
 _STAINED, _MOST_STAINED = 0.88, 0.25
+_MOST_STRAYS = 0.05
 _GREEN = 1
 
 
@@ -32,6 +33,8 @@ class Task:
     """From 1, for objects a quarter darker than the background or more, to 8."""
     bare: bool
     """Whether there is one class of objects, on a background that holds next to nothing stained."""
+    plain: bool
+    """Whether complete masks mark just what is dark, so that colour has nothing to add."""
     smooth: bool
     """Whether the labels are blobs rather than specks and thin lines."""
     strokes: bool
@@ -45,16 +48,15 @@ def survey(examples: Examples) -> Task:
     patches = [examples.patches[number] for number in sorted({*richest, *spread})]
     seen = [patch.remembered("pixels", None, partial(_some_pixels, patch)) for patch in patches]
     pixels, classes, extreme = (np.concatenate(column) for column in zip(*seen, strict=True))
-    ground, objects = pixels[classes == 0].mean(axis=1), pixels[classes != 0].mean(axis=1)
     binary = bool(extreme.all())
-    darkness, stained = _CLEAR_DARKNESS, 1.0
-    if len(ground) and len(objects):
-        plasma = max(np.quantile(ground, 0.9), 1e-9)
-        darkness = 1 - np.median(objects) / plasma
-        # What is darker than most objects, such as the surround of an eyepiece, is not taken for them.
-        stained = np.mean((ground < _STAINED * plasma) & (ground > np.quantile(objects, 0.1)))
-    bright = bool(darkness > 0) and not binary and min(light.lowest for light in examples.lights()) >= 0
+    darkness, stained, strays = _brightness(
+        *(pixels[(classes > 0) == side].mean(axis=1) for side in (False, True))
+    )
+    bright = darkness > 0 and not binary and min(light.lowest for light in examples.lights()) >= 0
     masks = [patch.classes for patch in patches if not patch.sparse]
+    smooth = not binary and sum(map(_specks, masks)) <= _MOST_SPECKLE * sum(map(np.count_nonzero, masks))
+    strokes = [patch.sparse for patch in examples.patches]
+    single = bright and smooth and len(examples.values) == 2
     return Task(
         channels=examples.channels,
         classes=len(examples.values),
@@ -62,13 +64,26 @@ def survey(examples: Examples) -> Task:
         main=_GREEN if bright and examples.channels == 3 else _most_telling(pixels, classes),
         binary=binary,
         bright=bright,
-        bare=len(examples.values) == 2 and bool(stained < _MOST_STAINED),
-        faintness=round(_CLEAR_DARKNESS / np.clip(darkness, _CLEAR_DARKNESS / 8, _CLEAR_DARKNESS))
+        faintness=round(_CLEAR_DARKNESS / min(max(darkness, _CLEAR_DARKNESS / 8), _CLEAR_DARKNESS))
         if bright
         else 1,
-        smooth=not binary and sum(map(_specks, masks)) <= _MOST_SPECKLE * sum(map(np.count_nonzero, masks)),
-        strokes=all(patch.sparse for patch in examples.patches),
+        bare=single and stained < _MOST_STAINED,
+        plain=single and examples.channels == 3 and not any(strokes) and strays < _MOST_STRAYS,
+        smooth=smooth,
+        strokes=all(strokes),
     )
+
+
+def _brightness(ground: Array, objects: Array) -> tuple[float, float, float]:
+    """Return how much darker than plasma the objects are, the share of the background that is stained, and
+    the background that is as dark as the objects, as a share of their area."""
+    if len(ground) == 0 or len(objects) == 0:
+        return _CLEAR_DARKNESS, 1, 1
+    plasma = max(np.quantile(ground, 0.9), 1e-9)
+    darkest, middle, palest = np.quantile(objects, (0.1, 0.5, 0.9))
+    # What is darker than most objects, such as the surround of an eyepiece, is not taken for a stain.
+    stained = np.mean((ground < _STAINED * plasma) & (ground > darkest))
+    return float(1 - middle / plasma), float(stained), float(np.sum(ground <= palest) / len(objects))
 
 
 def _some_pixels(patch: Patch) -> tuple[Array, Array, Array]:

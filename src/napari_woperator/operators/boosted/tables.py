@@ -26,8 +26,8 @@ def add_tables(
 ) -> None:
     """Fill (classes, rows, columns) `scores`, whose columns are a whole number of vectors.
 
-    `starts` and `thresholds` are (tables, DEPTH), and `entries` is (classes, tables, 64). `memory` reaches a
-    vector past its last pixel. A settled pixel's totals freeze, so its neighbours in the vector change nothing.
+    `starts` and `thresholds` are (tables, DEPTH), and `entries` is (classes, tables, 64). `memory` reaches
+    a vector past its last pixel. A settled pixel's totals freeze, so its neighbours change nothing.
     """
     classes, rows, columns = scores.shape
     indices = np.empty(GROUP * LANES, np.uint8)

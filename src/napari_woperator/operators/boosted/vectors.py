@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
 
 LANES = 64
+
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 _BYTE, _SHORT, _INT = (ir.IntType(bits) for bits in (8, 16, 32))
 
@@ -25,7 +26,9 @@ class _Vector(types.Type):  # type: ignore[misc]
         super().__init__(f"vector({dtype})")
 
 
-register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.code))
+extending.register_model(_Vector)(
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, kind.code)
+)
 _BYTES, _SHORTS = _Vector(types.uint8), _Vector(types.int16)
 
 
@@ -46,7 +49,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, kind: _Vector
     return _pick(builder, one, one, [0] * LANES)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+def _address(kind: Any, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Point at the element ``arguments[1]`` of the contiguous array ``arguments[0]``."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
@@ -61,7 +64,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 def load(typing: Any, array: Any, at: Any) -> Any:
     """Return the elements from the flat position `at` on."""
     kind = _Vector(array.dtype)
-    return kind(array, types.intp), lambda *site: site[1].load(_address(*site, kind.code), align=1)
+    return kind(array, types.intp), lambda *site: site[1].load(_address(kind.code, *site), align=1)
 
 
 @intrinsic
@@ -71,7 +74,7 @@ def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = _as_vector(context, builder, arguments[2], value, kind)
-        builder.store(vector, _address(context, builder, signature, arguments, kind.code), align=1)
+        builder.store(vector, _address(kind.code, context, builder, signature, arguments), align=1)
 
     return types.none(array, types.intp, value), generate
 
@@ -81,7 +84,7 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Ask for memory that will be read soon. A position past the end is harmless."""
 
     def generate(*site: Any) -> None:
-        _call(site[1], "llvm.prefetch.p0", ir.VoidType(), _address(*site, _BYTE), _INT(0), _INT(3), _INT(1))
+        _call(site[1], "llvm.prefetch.p0", ir.VoidType(), _address(_BYTE, *site), _INT(0), _INT(3), _INT(1))
 
     return types.none(array, types.intp), generate
 
@@ -126,7 +129,7 @@ def look_up(typing: Any, table: Any, indices: Any) -> Any:
         features = context.codegen().magic_tuple()[2].split(",")
         if "+avx512vbmi" in features:
             return _call(builder, "llvm.x86.avx512.permvar.qi.512", _BYTES.code, table, indices)
-        # Other processors look up in 16 entries at a time; an index's upper bits then choose among the results.
+        # Other processors look up in 16 entries at a time; an index's upper bits choose among the results.
         span = 32 if "+avx2" in features else 16
         within = builder.and_(indices, _BYTES.code([15] * LANES))
         pieces = [_pick(builder, within, within, range(at, at + span)) for at in range(0, LANES, span)]

@@ -175,7 +175,7 @@ class TableModel(Model):
                 axis=0, dtype=np.uint8
             )
             result += shares[table] * (rank == deciding_rank)
-        return result
+        return np.asarray(result)
 
     def seen(self, codes: Array, region: Region) -> float:
         """Count the pixels that the exact table knows, averaged over the channels' tables."""
