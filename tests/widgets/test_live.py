@@ -1,6 +1,8 @@
 """The live loop under awkward images and awkward timing."""
 
+import gc
 import threading
+import weakref
 
 import dask.array as da
 import numpy as np
@@ -349,3 +351,24 @@ def test_planes_become_channels_until_they_are_painted_on(viewer, widget, smears
     viewer.layers.selection.active = image
     finish(widget)
     assert widget.desk.current.example.labelling
+
+
+def test_an_image_chosen_in_naparis_list_leaves_the_desk_when_it_is_removed(viewer, painted, smears, finish):
+    other = viewer.add_image(smears[1].image)
+    finish(painted)
+    assert painted.desk.current.image == other
+    viewer.layers.remove(other)
+    finish(painted)
+    assert [example.name for example in painted.desk.work.examples] == ["smear"]
+
+
+def test_stepping_through_a_folder_frees_each_image(viewer, widget, smear_folders, answer, finish):
+    answer(smear_folders[0])
+    widget.folder_button.click()
+    finish(widget)
+    first = weakref.ref(viewer.layers["field 0"].data.base)
+    for _ in range(2):
+        widget.images.next_button.click()
+        finish(widget)
+    gc.collect()
+    assert first() is None

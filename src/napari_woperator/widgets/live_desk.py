@@ -17,7 +17,10 @@ from napari_woperator.workflows.work import Example, Plane, Work
 
 
 class Desk:
-    """Images that the desk opened are closed on moving to another; the user's own layers stay."""
+    """Images that the desk opened are closed on moving to another; the user's own layers stay.
+
+    Layers are compared with ``==``, since napari hands out some of them in a proxy.
+    """
 
     def __init__(self, viewer: Viewer, on_change: Callable[[], None]) -> None:
         self.viewer, self.changed = viewer, on_change
@@ -143,7 +146,7 @@ class Desk:
         if shown is None:
             return
         self._brush_size = next((layer.brush_size for layer in shown.editable.values()), self._brush_size)
-        if shown.image in self._opened and shown.image is not keeping:
+        if shown.image in self._opened and shown.image != keeping:
             self._close(shown)
         elif not shown.editable and not shown.example.labelling:
             shown.remove(RESULT)
@@ -188,14 +191,14 @@ class Desk:
 
     def _on_removed(self, event: Event) -> None:
         layer = event.value
-        self._opened = [other for other in self._opened if other is not layer]
+        self._opened = [other for other in self._opened if other != layer]
         for shown in list(self.shown.values()):
-            kinds = [kind for kind, own in shown.editable.items() if own is layer]
-            if kinds or shown.image is layer:
+            kinds = [kind for kind, own in shown.editable.items() if own == layer]
+            if kinds or shown.image == layer:
                 # Labels that cannot be kept were refused in a sentence when they were painted.
                 with suppress(InputError):
                     shown.read(always=True)
-            if shown.image is layer:
+            if shown.image == layer:
                 self._detach(shown)
             for kind in kinds:
                 shown.let_go(kind)

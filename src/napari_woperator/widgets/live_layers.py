@@ -208,7 +208,7 @@ class ExampleLayers:
         pictures = [
             layer for layer in self._viewer.layers if isinstance(layer, Image) and results.is_picture(layer)
         ]
-        if pictures[-1] is self.image:
+        if pictures[-1] == self.image:
             wanted = wanted[1:]
         places = [self._viewer.layers.index(layer) for layer in wanted]
         if places != sorted(places) or (places and places[0] < self._viewer.layers.index(pictures[-1])):
