@@ -26,9 +26,9 @@ def _train(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The operator file to write, like cells.wop.")
     ],
-    learner: Annotated[str, typer.Option(metavar="|".join(operators.LEARNERS), help="How to learn.")] = next(
-        iter(operators.LEARNERS)
-    ),
+    learner: Annotated[
+        str, typer.Option(metavar="|".join(operators.LEARNERS), help="How to learn.")
+    ] = operators.DEFAULT_LEARNER,
     classes: options.Classes = None,
     background: options.Background = None,
     sparse: Annotated[

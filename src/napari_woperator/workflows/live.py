@@ -10,7 +10,7 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
 from napari_woperator.base.progress import Progress, steps
 from napari_woperator.base.tiles import Region, tiles, whole
-from napari_woperator.operators import Operator, PlaneCache, train
+from napari_woperator.operators import DEFAULT_LEARNER, Operator, PlaneCache, train
 from napari_woperator.operators.view import PlaneView
 from napari_woperator.workflows.work import Example, Plane, Work, mapped
 
@@ -46,7 +46,7 @@ class Trainer:
 
         The default learner is many times quicker on strokes, so the draft takes the masks as strokes.
         """
-        if not work.has_masks or work.learner != Work.learner or self.is_current(work):
+        if not work.has_masks or work.learner != DEFAULT_LEARNER or self.is_current(work):
             return None
         return self._train(work, progress, as_strokes=True)
 

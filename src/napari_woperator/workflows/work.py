@@ -15,7 +15,7 @@ from napari_woperator import io
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array, as_stack
 from napari_woperator.io.work import PaintClass, Place
-from napari_woperator.operators import LEARNERS
+from napari_woperator.operators import DEFAULT_LEARNER
 from napari_woperator.workflows.paint_classes import PRESETS, Classes, covering, with_preset
 
 Plane = tuple[int, ...]
@@ -171,7 +171,7 @@ class Work:
 
     examples: list[Example] = field(default_factory=list)
     classes: Classes = field(default_factory=lambda: with_preset(next(iter(PRESETS))))
-    learner: str = next(iter(LEARNERS))
+    learner: str = DEFAULT_LEARNER
     settings: dict[str, Any] = field(default_factory=dict)
     current: Example | None = None
 
