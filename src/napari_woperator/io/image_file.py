@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import AnyArray, Array, ChannelAxis
+from napari_woperator.base.images import AnyArray, Array, ChannelAxis, moved_last
 from napari_woperator.base.mask_tones import is_grey
 
 SOFTWARE = "napari-woperator labels"
@@ -78,7 +78,7 @@ def channels_last(pixels: AnyArray, axes: str) -> tuple[AnyArray, ChannelAxis]:
     pixels, axes = pixels.squeeze(spare), "".join(name for at, name in enumerate(axes) if at not in spare)
     for name in "SC":
         if name in axes:
-            return np.moveaxis(pixels, axes.index(name), -1), -1
+            return moved_last(pixels, axes.index(name)), -1
     return pixels, "auto"
 
 

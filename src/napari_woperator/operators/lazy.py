@@ -37,16 +37,22 @@ class LazyResult:
 
     def __getitem__(self, key: tuple[slice | int, ...]) -> Array:
         key = (*key, *[slice(None)] * (self.ndim - len(key)))
-        picks = [np.atleast_1d(np.arange(length)[part]) for part, length in zip(key, self.shape, strict=True)]
+        picks = [
+            range(length)[part if isinstance(part, slice) else slice(part, part + 1 or None)]
+            for part, length in zip(key, self.shape, strict=True)
+        ]
         depth = len(self.leading)
         result = np.empty([len(pick) for pick in picks], self.dtype)
         if result.size:
-            rows, columns, *classes = picks[depth:]
-            region = slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
+            rows, columns = picks[depth : depth + 2]
+            region = _bounds(rows), _bounds(columns)
             for place in np.ndindex(result.shape[:depth]):
-                view = self.views[tuple(int(pick[at]) for pick, at in zip(picks, place, strict=False))]
-                block = self.compute(view, region)
-                for axis, pick in enumerate((rows - rows.min(), columns - columns.min(), *classes)):
-                    block = block.take(pick, axis)
-                result[place] = block
+                view = self.views[tuple(pick[at] for pick, at in zip(picks, place, strict=False))]
+                block = self.compute(view, region)[:: rows.step, :: columns.step]
+                result[place] = block[..., picks[-1]] if block.ndim == 3 else block
         return result[tuple(slice(None) if isinstance(part, slice) else 0 for part in key)]
+
+
+def _bounds(pick: range) -> slice:
+    first, last = sorted((pick[0], pick[-1]))
+    return slice(first, last + 1)
