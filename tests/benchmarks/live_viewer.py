@@ -3,9 +3,6 @@
 On Linux without a display it runs itself under Xvfb, where OpenGL is drawn by the CPU.
 """
 
-import os
-import sys
-import tempfile
 import time
 
 import napari
@@ -15,7 +12,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from scipy import ndimage
 
 from napari_woperator.samples import synthetic_smear
-from tests.benchmarks.timing import print_table
+from tests.benchmarks.timing import print_table, with_display
 from tests.widgets.painter import Painter
 
 STROKES = 12
@@ -112,8 +109,4 @@ def main():
 
 
 if __name__ == "__main__":
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        screen = ["-a", "-s", "-screen 0 1600x1000x24"]
-        os.execvp("xvfb-run", ["xvfb-run", *screen, sys.executable, "-m", __spec__.name])
-    with tempfile.TemporaryDirectory() as os.environ["WOPERATOR_RECOVERY"]:
-        main()
+    with_display(main)

@@ -4,21 +4,18 @@ An argument sets another side in pixels. The slide is a mosaic of synthetic smea
 """
 
 import itertools
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import psutil
 import tifffile
 import zarr
 
 import napari_woperator as wop
-from tests.benchmarks.timing import clock, print_table, timed
+from tests.benchmarks.command import run_command
+from tests.benchmarks.timing import print_table, timed
 
 SIDE = 32768
 TILE = 256
@@ -55,19 +52,6 @@ def write_zarr(path, fields, side):
         array.blocks[:, row, column] = np.moveaxis(field, -1, 0)
 
 
-def run_apply(*arguments):
-    """Return the seconds and the peak bytes of the whole command, start-up included."""
-    command = [Path(sys.executable).with_name("woperator"), "apply", *arguments]
-    start, before, peak = clock(), os.times(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    assert process.returncode == 0
-    children = sum(os.times()[2:4]) - sum(before[2:4])
-    return (children if clock is time.process_time else clock() - start), peak
-
-
 def main(side=SIDE):
     smears = [wop.synthetic_smear(seed, shape=(FIELD, FIELD)) for seed in range(3)]
     operator = wop.train([smear.image for smear in smears], [smear.white_cells for smear in smears])
@@ -85,8 +69,8 @@ def main(side=SIDE):
             slide = wop.read_image(folder / name)
             crop = np.ascontiguousarray(slide[:IN_MEMORY_SIDE, :IN_MEMORY_SIDE])
             in_memory = crop[..., 0].size / timed(lambda crop=crop: operator.apply(crop))[0] / 1e6
-            seconds, peak = run_apply(
-                folder / "cells.wop", folder / name, "-o", folder / "out", "--format", format
+            seconds, peak = run_command(
+                "apply", folder / "cells.wop", folder / name, "-o", folder / "out", "--format", format
             )
             seam = np.s_[length // 2 - 300 : length // 2 + 300, :600]
             saved = np.asarray(wop.read_mask(folder / "out" / result)[seam])

@@ -1,6 +1,8 @@
 """Timing and table printing for all benchmarks."""
 
 import os
+import sys
+import tempfile
 import time
 
 # On a busy machine, BENCHMARK_CLOCK=cpu counts this process's own time over all its threads.
@@ -17,6 +19,15 @@ def timed(function):
 def best_time(function, repeats=3):
     """Return the fewest seconds among several calls."""
     return min(timed(function)[0] for _ in range(repeats))
+
+
+def with_display(main):
+    """Run a benchmark that opens widgets, under Xvfb if Linux has no display, away from the user's work."""
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        screen = ["-a", "-s", "-screen 0 1600x1000x24"]
+        os.execvp("xvfb-run", ["xvfb-run", *screen, sys.executable, *sys.orig_argv[1:]])
+    with tempfile.TemporaryDirectory() as os.environ["WOPERATOR_RECOVERY"]:
+        main()
 
 
 def print_table(header, rows):
