@@ -1,5 +1,6 @@
 from .base.errors import Cancelled as Cancelled
 from .base.errors import InputError as InputError
+from .cells import count_cells as count_cells
 from .cells import measure_cells as measure_cells
 from .cells import split_cells as split_cells
 from .io import read_image as read_image
@@ -13,4 +14,8 @@ from .operators import train as train
 from .samples import synthetic_smear as synthetic_smear
 from .segmenters import mean_shift_filter as mean_shift_filter
 from .segmenters import segment as segment
+from .segmenters import segment_chan_vese as segment_chan_vese
+from .segmenters import segment_level_set as segment_level_set
+from .segmenters import segment_mean_shift as segment_mean_shift
+from .segmenters import segment_otsu as segment_otsu
 from .workflows.study import compare as compare
