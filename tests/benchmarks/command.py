@@ -15,6 +15,7 @@ from tests.benchmarks.timing import clock
 def run_command(*arguments, **environment):
     """Return the seconds and the peak bytes of the command, start-up included."""
     command = [Path(sys.executable).with_name("woperator"), *arguments]
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     start, busy, peak = clock(), 0, 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
     while process.poll() is None:

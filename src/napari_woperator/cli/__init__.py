@@ -1,7 +1,10 @@
 """The ``woperator`` command. Only the subcommand that is asked for is imported, so that help is quick."""
 
+import atexit
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
 import typer
@@ -29,13 +32,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     app.callback()(_woperator)
     if arguments and arguments[0] in COMMANDS:
-        import_module(f"{__name__}.{arguments[0]}").register(app)
+        with _without_collecting() if argv is None else nullcontext():
+            import_module(f"{__name__}.{arguments[0]}").register(app)
         from napari_woperator.cli.console import run
 
         return run(lambda: _status(app, arguments))
     for name, summary in COMMANDS.items():
         app.command(name, help=summary)(lambda: None)
     return _status(app, arguments)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Hide imported modules from the garbage collector, which would take a third of a short run."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _status(app: typer.Typer, arguments: list[str]) -> int:
