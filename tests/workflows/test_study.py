@@ -190,3 +190,9 @@ def test_bad_input_is_refused_before_any_method_runs(fields, trainings, monkeypa
     with pytest.raises(wop.InputError, match="fewer images"):
         compare(images, masks)
     assert not trainings
+
+
+def test_a_mask_tells_that_the_first_axis_holds_channels():
+    images, masks = smears(1)
+    first, last = (compare(own, masks, methods="otsu") for own in ([np.moveaxis(images[0], -1, 0)], images))
+    assert first.scores["dice"].tolist() == last.scores["dice"].tolist()

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent."""
+"""Paths, and writing a file so that it is either whole or absent."""
 
 import os
 from collections.abc import Iterator
@@ -25,3 +25,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def as_text(path: Path) -> str:
+    """Return a path as text that JSON can hold, even if its bytes are in an old encoding."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

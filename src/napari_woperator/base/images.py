@@ -68,6 +68,20 @@ def moved_last(array: AnyArray, axis: int) -> AnyArray:
     return array if axis in (-1, array.ndim - 1) else np.moveaxis(array, axis, -1)
 
 
+def stack_on(image: AnyArray, grid: tuple[int, ...] | None, channel_axis: ChannelAxis = "auto") -> AnyArray:
+    """Like `as_stack`, but with ``"auto"`` the labels' shape `grid` tells where the channels are."""
+    array = as_array(image)
+    stack = as_stack(array, channel_axis)
+    if channel_axis != "auto" or stack.shape[:-1] == grid:
+        return stack
+    if array.shape == grid:
+        return as_stack(array, None)
+    for axis in reversed(range(array.ndim)):
+        if array.shape[:axis] + array.shape[axis + 1 :] == grid and array.shape[axis] <= MAX_CHANNELS:
+            return as_stack(array, axis)
+    return stack
+
+
 def _find_channel_axis(shape: tuple[int, ...], channels: int | None) -> int | None:
     if len(shape) < 3:
         return None

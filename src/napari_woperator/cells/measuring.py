@@ -6,14 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import (
-    AnyArray,
-    Array,
-    ChannelAxis,
-    as_array,
-    as_stack,
-    in_memory,
-)
+from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_array, in_memory, stack_on
 from napari_woperator.base.masks import as_labels, check_fit
 from napari_woperator.base.progress import Progress, silent, steps
 from napari_woperator.cells.nuclei import NUCLEATED, count_lobes
@@ -72,12 +65,7 @@ def measure_cells(
 
 def fitting_stack(image: AnyArray, grid: tuple[int, ...], channel_axis: ChannelAxis) -> AnyArray:
     """Return an image as a stack on `grid`, which also tells where its channels are."""
-    array = as_array(image)
-    if channel_axis == "auto" and array.shape == grid:
-        channel_axis = None
-    elif channel_axis == "auto" and array.shape[:-1] != grid and array.shape[:-3] + array.shape[-2:] == grid:
-        channel_axis = -3
-    stack = as_stack(array, channel_axis)
+    stack = stack_on(image, grid, channel_axis)
     check_fit(stack.shape[:-1], grid, "the image", "the mask")
     return stack
 

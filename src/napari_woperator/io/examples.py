@@ -3,10 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import MAX_CHANNELS, as_stack, is_lazy
+from napari_woperator.base.images import is_lazy, stack_on
 from napari_woperator.base.mask_tones import is_colour
 from napari_woperator.base.masks import check_fit
 from napari_woperator.base.progress import Progress, notify, silent
@@ -45,13 +43,8 @@ def read_examples(pairs: list[tuple[Path, Path]], progress: Progress = silent) -
 
 
 def _fitted(image: ImageFile, mask: ImageFile) -> Example:
-    pixels = image.pixels
     grid = mask.pixels.shape[:-1] if is_colour(mask.pixels) else mask.pixels.shape
-    stack = as_stack(pixels, image.channel_axis)
-    # A file may not say that its first axis is channels, but one mask for all of that axis does.
-    undeclared = image.channel_axis == "auto" and pixels.ndim > 2 and pixels.shape[-3] <= MAX_CHANNELS
-    if undeclared and stack.shape[:-1] != grid == (*pixels.shape[:-3], *pixels.shape[-2:]):
-        stack = as_stack(np.moveaxis(pixels, -3, -1), -1)
+    stack = stack_on(image.pixels, grid, image.channel_axis)
     check_fit(stack.shape[:-1], grid, str(image.path), str(mask.path))
     if image.orientation in range(2, 9 if grid[-2] == grid[-1] else 5):  # where the sizes cannot tell
         notify(

@@ -10,13 +10,13 @@ from pydantic import BeforeValidator
 
 from napari_woperator import io
 from napari_woperator.base.errors import InputError
+from napari_woperator.base.files import as_text
 from napari_woperator.base.images import AnyArray, Array, in_memory
 from napari_woperator.base.masks import check_fit, unify_masks
 from napari_woperator.base.progress import Progress, notify
 from napari_woperator.base.settings import Settings
 from napari_woperator.io.work import MAX_LABEL, MAX_VALUE
 from napari_woperator.metrics.settings import listed
-from napari_woperator.workflows.batch_journal import as_text
 from napari_woperator.workflows.paint_classes import match_masks
 from napari_woperator.workflows.work import Example, Plane, Work, mapped, values_in
 

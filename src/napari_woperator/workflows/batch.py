@@ -14,12 +14,12 @@ from typing import Any, Protocol
 
 from napari_woperator import io
 from napari_woperator.base.errors import Cancelled, InputError
-from napari_woperator.base.files import PathLike
+from napari_woperator.base.files import PathLike, as_text
 from napari_woperator.base.images import AnyArray, Array, is_lazy
 from napari_woperator.base.progress import Progress, listening, notify, silent
 from napari_woperator.base.threads import thread_count
 from napari_woperator.workflows.batch_cluster import Cluster, connect
-from napari_woperator.workflows.batch_journal import Entry, Journal, as_text, remove, stamp
+from napari_woperator.workflows.batch_journal import Entry, Journal, remove, stamp
 from napari_woperator.workflows.batch_plan import Item, earlier_results, finished, plan, refuse_losing_work
 
 Summary = dict[str, Any]

@@ -1,6 +1,5 @@
 """The record, in an output folder, of which results were made from what. It lets a batch resume."""
 
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -61,8 +60,3 @@ class Journal:
         """Record an image. Starting on a new line keeps the entry apart from one that was cut off."""
         with self._lock, self.path.open("ab") as file:
             file.write(b"\n" + entry.model_dump_json().encode())
-
-
-def as_text(path: Path) -> str:
-    """Return a path as text that JSON can hold, even if its bytes are in an old encoding."""
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from napari_woperator import io
 from napari_woperator.base.errors import InputError
-from napari_woperator.workflows.batch_journal import Entry, Journal, Stamp, as_text, stamp
+from napari_woperator.base.files import as_text
+from napari_woperator.workflows.batch_journal import Entry, Journal, Stamp, stamp
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_woperator.base.images import stack_on
 from napari_woperator.base.progress import Progress
 from napari_woperator.operators import Operator
 from napari_woperator.workflows.batch import BatchReport, Summary, Task, run_batch
 from napari_woperator.workflows.batch_jobs import OperatorJob
-from napari_woperator.workflows.work import Labelling, Work, stack_on
+from napari_woperator.workflows.work import Labelling, Work
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class _FinishJob:
         own = self.masks.get(task.image.path.resolve())
         if own is None or own.mask is None:
             return self.plain.process(task)
-        stack = stack_on(task.image, own.grid)
+        stack = stack_on(task.image.pixels, own.grid, task.image.channel_axis)
         if stack.shape[:-1] != own.grid:
             return self.plain.process(task)
         labels, size = own.mask, task.image.pixel_size

@@ -11,12 +11,12 @@ import numpy as np
 from napari_woperator import io
 from napari_woperator.base.archive import Arrays
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import in_memory, is_lazy, sample_pixels
+from napari_woperator.base.files import as_text
+from napari_woperator.base.images import in_memory, is_lazy, sample_pixels, stack_on
 from napari_woperator.base.progress import Progress, notify, silent
 from napari_woperator.io.work import SavedImage, SavedWork, read_work, write_work
 from napari_woperator.operators.learners import learner_named
-from napari_woperator.workflows.batch_journal import as_text
-from napari_woperator.workflows.work import Example, Labelling, Work, stack_on
+from napari_woperator.workflows.work import Example, Labelling, Work
 
 _DIGESTED_BYTES = 1 << 20
 
@@ -115,7 +115,8 @@ def _references(example: Example, folder: Path) -> tuple[str, ...]:
 def _holds_the_files_pixels(example: Example, path: Path) -> bool:
     own = example.stack()
     try:
-        read = stack_on(io.open_image(path), own.shape[:-1])
+        file = io.open_image(path)
+        read = stack_on(file.pixels, own.shape[:-1], file.channel_axis)
     except InputError:
         return False
     if own.shape != read.shape:

@@ -9,7 +9,7 @@ import numpy as np
 from napari_woperator import io
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike
-from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_array, as_stack, in_memory
+from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_array, in_memory, stack_on
 from napari_woperator.base.masks import check_fit, unify_masks
 from napari_woperator.base.progress import Progress
 from napari_woperator.metrics.evaluation import grid_of
@@ -73,7 +73,7 @@ def from_arrays(
         )
     given = []
     for name, image, mask in zip(names, images, map(as_array, masks), strict=True):
-        stack = as_stack(image, channel_axis)
+        stack = stack_on(image, grid_of(mask), channel_axis)
         check_fit(stack.shape[:-1], grid_of(mask), name, "its mask")
         given.append(Given(name, stack, mask))
     return given

@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_woperator import io
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import AnyArray, Array, as_stack
+from napari_woperator.base.images import AnyArray, Array, stack_on
 from napari_woperator.io.work import PaintClass, Place
 from napari_woperator.operators import DEFAULT_LEARNER
 from napari_woperator.workflows.paint_classes import PRESETS, Classes, covering, with_preset
@@ -146,7 +146,7 @@ class Example:
         if self._stack is not None:
             return
         grid = self.labelling.grid
-        stack = stack_on(file, grid)
+        stack = stack_on(file.pixels, grid, file.channel_axis)
         if grid not in (None, stack.shape[:-1]):
             raise InputError(
                 f"{self.path} has the shape {stack.shape[:-1]}, but had {grid} when it was labelled. "
@@ -155,14 +155,6 @@ class Example:
         if self.place == Place() and file.pixel_size:
             self.place = Place(scale=(file.pixel_size, file.pixel_size), pixel_size=file.pixel_size)
         self._stack = stack
-
-
-def stack_on(file: io.ImageFile, grid: tuple[int, ...] | None) -> AnyArray:
-    """Return a file's pixels as a stack. The grid of its labels tells whether its planes are channels."""
-    stack = as_stack(file.pixels, file.channel_axis)
-    if grid is not None and len(grid) < stack.ndim - 1 and file.channel_axis == "auto":
-        return as_stack(file.pixels, channels=file.pixels.shape[-3])
-    return stack
 
 
 @dataclass
