@@ -29,6 +29,10 @@ def at(plane, down, across):
 def plain_step(operation, first, second, p, q, r):
     if operation == planes.SHIFT:
         return at(first, p, q)
+    if operation == planes.FRAME:
+        return np.where(
+            np.pad(np.ones(first.shape, bool)[p:-p, p:-p], p)[: len(first), : first.shape[1]], first, r
+        )
     if operation == planes.MIX:
         return np.clip((p * first + q * second) // 16 + r, 0, 255)
     if operation == planes.GAP:
@@ -54,6 +58,7 @@ def random_step(rng, sources):
         planes.ERODE: (tap, rng.integers(2), 0),
         planes.DILATE: (tap, rng.integers(2), 0),
         planes.SHIFT: (*rng.integers(-64, 65, 2), 0),
+        planes.FRAME: (tap, 0, rng.integers(256)),
         planes.DIFFUSE: (tap, 0, rng.integers(25)),
         planes.MIX: (*rng.integers(-64, 65, 2), rng.integers(-200, 200)),
     }.get(operation, (tap, 0, 0))

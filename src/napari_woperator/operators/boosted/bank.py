@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_woperator.base.images import Array
-from napari_woperator.operators.boosted.planes import BLUR, DIFFUSE, DILATE, ERODE, GAP, MIX, SHIFT
+from napari_woperator.operators.boosted.planes import BLUR, DIFFUSE, DILATE, ERODE, FRAME, GAP, MIX, SHIFT
 from napari_woperator.operators.boosted.program import Program
 
 
@@ -56,6 +56,10 @@ class Bank:
     def shift(self, plane: int, down: int, across: int) -> int:
         """Read a neighbour."""
         return self._step(SHIFT, plane, plane, down, across) if down or across else plane
+
+    def frame(self, plane: int, value: int) -> int:
+        """Let later steps see this value past the image's edge."""
+        return self._step(FRAME, plane, plane, 1, 0, value)
 
     def mix(self, first: int, first_gain: float, second: int, second_gain: float, offset: int) -> int:
         """Gains are rounded to sixteenths."""

@@ -7,6 +7,7 @@ from itertools import combinations, pairwise, product
 from napari_woperator.operators.boosted.bank import Bank
 from napari_woperator.operators.boosted.program import Program
 from napari_woperator.operators.boosted.survey import Task
+from napari_woperator.operators.encoding import BACKGROUND_CODE
 
 Taps = tuple[int, ...]
 
@@ -120,6 +121,11 @@ def _grey_planes(bank: Bank) -> None:
     for taps in _prefixes((*_OCTAGONS, -20)):
         _open_and_close(bank, smooth, taps)
     _flattened(bank, [grey])
+    # With plasma around the image, a sliver of a cell on its edge is a speck, as masks often have it.
+    framed = bank.frame(smooth, BACKGROUND_CODE)
+    for taps in (_OCTAGONS[:4], (*_OCTAGONS[:4], 5), _OCTAGONS):
+        bank.offer(bank.erode(bank.dilate(framed, *taps), *taps))
+    bank.offer(bank.blur(framed, *_BLURS[:-1]), bank.blur(framed, *_BLURS))
 
 
 def _oblique_colours(bank: Bank, green: int, red_green: int, red_blue: int, green_blue: int) -> None:

@@ -20,6 +20,8 @@ _FOR_MASKS = Effort(
 )
 # People draw blobs loosely, whereas fine detail comes from a rule and can be trusted.
 _FOR_DETAIL = replace(_FOR_MASKS, candidates=80, ridge=2, doubt=0, novelty=1)
+# A few grey planes cannot overfit much, and cells left out at the edge are a rule rather than a slip.
+_FOR_PLAIN = replace(_FOR_MASKS, ridge=10, doubt=0.05, novelty=1)
 _FOR_STROKES = Effort(
     tables=40, pixels=400, candidates=10, rate=0.1, ridge=0.3, doubt=0.05, novelty=1, together=1
 )
@@ -57,6 +59,6 @@ def _effort(task: Task, settings: BoostedSettings, pixels: int) -> Effort:
     if task.strokes and pixels < _MANY_STROKE_PIXELS:
         effort = _FOR_STROKES
     else:
-        effort = _FOR_MASKS if task.smooth else _FOR_DETAIL
+        effort = _FOR_PLAIN if task.plain else _FOR_MASKS if task.smooth else _FOR_DETAIL
         effort = replace(effort, ridge=max(effort.ridge * pixels / MASK_PIXELS, _FOR_STROKES.ridge))
     return replace(effort, tables=min(effort.tables, settings.tables))

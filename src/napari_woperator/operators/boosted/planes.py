@@ -22,9 +22,11 @@ SHIFT = 3
 DIFFUSE = 4
 """A blur down and then across, on taps p pixels apart, that stops at edges of the second source: a tap's
 weight is max(84 - r * |its difference from the centre|, 0) / 256."""
-MIX = 5
+FRAME = 5
+"""The source, but r within p pixels of the image's edge. Later steps then repeat r past the edge."""
+MIX = 6
 """(p * first + q * second) // 16 + r, clipped."""
-GAP = 6
+GAP = 7
 """p * |first - second|, clipped."""
 
 MAX_TAP = LANES
@@ -107,6 +109,13 @@ def run_steps(
                     result = v.add(v.multiply(v.wide(first), p), v.multiply(v.wide(second), q))
                     result = v.add(v.shift_down(result, 4), r)
                 v.store(memory, out + at, v.narrow(v.lesser(v.greater(result, 0), 255)))
+            continue
+        if operation == FRAME:
+            for y in range(top, bottom):
+                for x in range(width):
+                    at = np.uint64(y * stride + x)
+                    inside = (p <= y < height - p) & (p <= x) & (x < width - p)
+                    memory[np.uint64(out) + at] = memory[np.uint64(source) + at] if inside else r
             continue
         cross = q == 1 and operation != DIFFUSE
         # A row goes down into a line, and only some rows later across: reading it at once would stall.

@@ -88,8 +88,7 @@ class Sampler:
             return patch.remembered("sample", given, partial(self._of_stroke_patch, patch))
 
         sample = Sample.joined(thread_map(draw, patches, progress))
-        weights = np.sqrt(sample.weights)
-        return sample.weighted(weights / np.bincount(sample.classes, weights)[sample.classes] ** 0.25, weight)
+        return sample.weighted(np.sqrt(sample.weights), weight)
 
     def _of_mask_patch(self, patch: Patch, totals: Array, count: int, rng: np.random.Generator) -> Sample:
         codes, region = self._codes(patch)
