@@ -71,12 +71,16 @@ def _is_blank(plane: AnyArray, sample: Array) -> bool:
 @kernel
 def _brightest(pixels: Array, lowest: float, gain: float) -> Array:
     count, channels = pixels.shape
-    brightness = np.zeros(count, np.uint16)
+    brightness = np.empty(count, np.uint16)
     flat = pixels.reshape(-1)
     for pixel in range(count):
         total = 0.0
-        for channel in range(channels):
-            total += flat[np.uint64(pixel * channels + channel)]
+        if channels == 3:  # a fixed stride lets the usual case vectorise
+            for channel in range(3):
+                total += flat[np.uint64(pixel * 3 + channel)]
+        else:
+            for channel in range(channels):
+                total += flat[np.uint64(pixel * channels + channel)]
         # The odd offset keeps whole-numbered pixels off a rounding boundary in any data type.
         brightness[pixel] = max((total - lowest * channels) * gain + 0.501, 0.0)
     histogram = np.zeros(1 << 16, np.int32)
@@ -86,11 +90,13 @@ def _brightest(pixels: Array, lowest: float, gain: float) -> Array:
     while kept < _BRIGHTEST_SHARE * count:
         cut -= 1
         kept += histogram[cut]
-    chosen = np.empty((channels, kept), pixels.dtype)
-    kept = 0
+    # Noise decides which pixels pass, so a branch would be mispredicted.
+    places, found = np.empty(kept + 1, np.uint32), 0
     for pixel in range(count):
-        if brightness[pixel] >= cut:
-            for channel in range(channels):
-                chosen[channel, kept] = pixels[pixel, channel]
-            kept += 1
+        places[found] = pixel
+        found += brightness[pixel] >= cut
+    chosen = np.empty((channels, kept), pixels.dtype)
+    for channel in range(channels):
+        for index in range(kept):
+            chosen[channel, index] = pixels[places[index], channel]
     return chosen
