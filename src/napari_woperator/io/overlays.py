@@ -78,7 +78,9 @@ def _outline(labels: Array, width: int) -> Array:
 
 def write_picture(path: PathLike, picture: Array) -> None:
     """Write RGB uint8 as a PNG, atomically."""
-    from PIL import Image
+    from imagecodecs import PNG, png_encode
 
+    # On a photograph, one fixed filter is both quicker and smaller than Pillow's choice for each row.
+    encoded = png_encode(picture, level=1, filter=PNG.FILTER.UP, strategy=PNG.STRATEGY.RLE)
     with atomic_path(path) as partial:
-        Image.fromarray(picture).save(partial, "PNG", compress_level=1)
+        partial.write_bytes(encoded)
