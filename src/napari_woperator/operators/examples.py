@@ -9,12 +9,11 @@ import numpy as np
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import (
-    MAX_CHANNELS,
     AnyArray,
     Array,
     ChannelAxis,
     as_array,
-    as_stack,
+    stack_on,
 )
 from napari_woperator.base.masks import check_fit, unify_masks
 from napari_woperator.base.threads import thread_map
@@ -112,18 +111,13 @@ def gather_examples(
 
 def _stack_for(image: AnyArray, mask: AnyArray, name: str, channel_axis: ChannelAxis) -> AnyArray:
     """Return the image as a stack whose planes fit the mask, which tells where the channels are."""
-    array = as_array(image)
-    stack = as_stack(array, channel_axis)
-    shapes = [mask.shape, mask.shape[:-1]] if mask.ndim > 2 and mask.shape[-1] <= 4 else [mask.shape]
-    if stack.shape[:-1] in shapes:
-        return stack
-    if channel_axis == "auto":
-        if array.shape == mask.shape:
-            return as_stack(array, None)
-        for axis in reversed(range(array.ndim)):
-            if array.shape[:axis] + array.shape[axis + 1 :] in shapes and array.shape[axis] <= MAX_CHANNELS:
-                return as_stack(array, axis)
-    check_fit(stack.shape[:-1], shapes[-1], name, "its mask")
+    # A mask with a short last axis may be in colour.
+    grids = [mask.shape, mask.shape[:-1]] if mask.ndim > 2 and mask.shape[-1] <= 4 else [mask.shape]
+    for grid in reversed(grids):
+        stack = stack_on(image, grid, channel_axis)
+        if stack.shape[:-1] == grid:
+            return stack
+    check_fit(stack.shape[:-1], grids[-1], name, "its mask")
     return stack
 
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.files import PathLike
 from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_stack, is_lazy
-from napari_woperator.base.progress import Progress, notify, portion, silent
+from napari_woperator.base.progress import Progress, notify, silent, steps
 from napari_woperator.base.settings import Settings
 from napari_woperator.operators.cache import PlaneCache
 from napari_woperator.operators.header import WOP, Header, default_name
@@ -195,8 +195,8 @@ class Operator:
         if len(shape) == 2:
             return compute(views[()], None, progress)
         result = np.empty((*shape, *last_axes), dtype)
-        for done, (index, view) in enumerate(views.items()):
-            result[index] = compute(view, None, portion(progress, done / len(views), (done + 1) / len(views)))
+        for (index, view), step in steps(progress, views.items()):
+            result[index] = compute(view, None, step)
         return result
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
 from napari_woperator.base.kernels import kernel
-from napari_woperator.base.progress import Progress, portion, silent
+from napari_woperator.base.progress import Progress, silent, steps
 from napari_woperator.base.tiles import Region, grown, relative, shape_of, tiles, whole
 from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.model import Model
@@ -59,9 +59,7 @@ class PlaneView:
         if result.size == 0:
             return result
         side = int(BLOCK_SIDE / max(self.zoom, 1 / self.zoom))
-        blocks = tiles(region, side, side)
-        for done, block in enumerate(blocks):
-            step = portion(progress, done / len(blocks), (done + 1) / len(blocks))
+        for block, step in steps(progress, tiles(region, side, side)):
             result[relative(block, region)] = convert(np.ascontiguousarray(self._scores(block, step)))
         progress(1)
         return result

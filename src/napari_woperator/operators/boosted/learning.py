@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_woperator.base.progress import Progress, portion
+from napari_woperator.base.progress import Progress, portion, steps
 from napari_woperator.operators.boosted import features
 from napari_woperator.operators.boosted.boosting import Effort, boost
 from napari_woperator.operators.boosted.level import Level
@@ -37,8 +37,7 @@ def learn(examples: Examples, settings: BoostedSettings, progress: Progress) -> 
     # After strokes or a plain task, a next level could learn nothing but the quirks of the labels.
     rounds = 1 if task.strokes or task.plain else settings.rounds
     levels: list[Level] = []
-    for number in range(rounds):
-        step = portion(progress, number / rounds, (number + 1) / rounds)
+    for number, step in steps(progress, range(rounds)):
         bank = features.later_level(task) if number else features.first_level(task)
         sampler = Sampler(bank.program, levels, encoding, task, settings.seed)
         sample = sampler.sample(examples.patches, portion(step, 0, 0.5))

@@ -7,7 +7,7 @@ import numpy as np
 from napari_woperator.base.archive import Arrays
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
-from napari_woperator.base.progress import Progress, portion
+from napari_woperator.base.progress import Progress, steps
 from napari_woperator.base.threads import thread_count, thread_map
 from napari_woperator.base.tiles import Region, grown, shape_of, tiles
 from napari_woperator.operators.boosted.learning import learn
@@ -43,9 +43,8 @@ class BoostedModel(Model):
         """Run each level on as much as the later ones need."""
         scores = np.empty((0, *codes.shape[1:]), np.uint8)
         margin = self.margin
-        for number, level in enumerate(self.levels):
+        for level, step in steps(progress, self.levels):
             margin -= level.program.margin
-            step = portion(progress, number / len(self.levels), (number + 1) / len(self.levels))
             scores = _run_level(level, [*codes, *scores], grown(region, margin, codes.shape[1:]), step)
         return scores[:, *region]
 

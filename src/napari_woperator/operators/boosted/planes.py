@@ -113,9 +113,9 @@ def run_steps(
         if operation == FRAME:
             for y in range(top, bottom):
                 for x in range(width):
-                    at = np.uint64(y * stride + x)
+                    place = np.uint64(y * stride + x)
                     inside = (p <= y < height - p) & (p <= x) & (x < width - p)
-                    memory[np.uint64(out) + at] = memory[np.uint64(source) + at] if inside else r
+                    memory[np.uint64(out) + place] = memory[np.uint64(source) + place] if inside else r
             continue
         cross = q == 1 and operation != DIFFUSE
         # A row goes down into a line, and only some rows later across: reading it at once would stall.

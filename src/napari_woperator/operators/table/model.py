@@ -9,7 +9,7 @@ import numpy as np
 from napari_woperator.base.archive import Arrays
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import Array
-from napari_woperator.base.progress import Progress, portion
+from napari_woperator.base.progress import Progress, steps
 from napari_woperator.base.threads import thread_map
 from napari_woperator.base.tiles import Region, grown, read_with_margin, relative, shape_of, tiles
 from napari_woperator.operators.encoding import Encoding
@@ -87,8 +87,7 @@ class TableModel(Model):
             )
         model = cls(settings, examples.channels, len(examples.values))
         encoding = (Encoding.relative if settings.lighting else Encoding.nominal)(examples.lights())
-        for table in range(model._tables):
-            step = portion(progress, table / model._tables, (table + 1) / model._tables)
+        for table, step in steps(progress, range(model._tables)):
             model._chains.append(model._count(examples.patches, encoding, table, step))
         return model, encoding
 
