@@ -127,8 +127,10 @@ def commands(inputs):
     rows = []
     for feature in FEATURES:
         inputs.call(feature, "small")()
-        runs = [inputs.run(feature, name) for name in ("small", "large", *COUNTS)]
-        rows.append([feature, *(f"{seconds:g} ({peak})" for seconds, peak in runs)])
+        # To keep the whole short, Otsu's threshold alone stands for `segment` on the largest folder.
+        counts = COUNTS[:-1] if feature in SEGMENTERS.keys() - {"otsu"} else COUNTS
+        runs = ["{:g} ({})".format(*inputs.run(feature, name)) for name in ("small", "large", *counts)]
+        rows.append([feature, *runs, *[""] * (len(COUNTS) - len(counts))])
     print_table(["command: s (peak MB)", "640×480", "12 Mpx", *(f"{count} files" for count in COUNTS)], rows)
 
 
