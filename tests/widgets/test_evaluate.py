@@ -152,3 +152,9 @@ def test_a_folder_is_scored_and_exported(dock, finish, answer, tmp_path):
 
 def test_drawing_the_errors_does_not_outdate_the_table(scored):
     assert scored.table.isEnabled()
+
+
+def test_a_result_is_not_taken_for_the_truth(viewer, dock):
+    result = show_labels(viewer, square(), viewer.add_image(smears(1)[0][0]), "otsu")
+    widget = dock(NAME)
+    assert widget.truth.layer is None and widget.predictions.ticked == [result]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import napari_woperator as wop
+from napari_woperator.widgets.results import show_labels
 from tests.widgets.painter import dab, dice, use_colour_table
 
 
@@ -125,3 +126,24 @@ def test_saved_work_reopens_by_a_drop_after_its_folder_has_moved(
     viewer.open(tmp_path / "cut.wopwork", plugin=None)
     assert "cut.wopwork" in finish(widget, fails=True)
     assert len(widget.desk.work.labelled) == 2
+
+
+def test_the_brush_keeps_its_share_of_images_of_different_sizes(viewer, widget, finish):
+    sizes = []
+    for name, side in (("large", 1600), ("small", 800)):
+        widget.image.layer = viewer.add_image(np.zeros((40, side), np.uint8), name=name)
+        widget.paint_button.click()
+        finish(widget)
+        sizes.append(viewer.layers[f"{name} strokes"].brush_size)
+        viewer.layers[f"{name} strokes"].brush_size *= 4
+    assert sizes == [10, 20]
+
+
+def test_painting_hides_other_results_and_shows_its_own(viewer, widget, smears, finish):
+    image = viewer.add_image(smears[0].image, name="smear")
+    widget.paint_button.click()
+    other = show_labels(viewer, smears[0].white_cells, image, "cells")
+    viewer.layers["smear live result"].visible = False
+    widget.paint_button.click()
+    finish(widget)
+    assert viewer.layers["smear live result"].visible and not other.visible

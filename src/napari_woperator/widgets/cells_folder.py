@@ -32,8 +32,8 @@ class FolderCount(Rows):
         self.images = PathChooser("Folder of images")
         self.output = PathChooser("Folder for the results")
         self.finder = narrow_combo()
-        for method, segmenter in SEGMENTERS.items():
-            self.finder.addItem(segmenter.title, method)
+        for method in SEGMENTERS:
+            self.finder.addItem(method, method)
         self.finder.addItems([IN_TRAINING, FROM_FILE])
         self.finder.setCurrentIndex(self.finder.findData(DEFAULT_METHOD))
         self.operator_file = PathChooser("A .wop file", files=OPERATOR_FILES)
@@ -72,6 +72,7 @@ class FolderCount(Rows):
 
     def _show(self, report: BatchReport, summary: pd.DataFrame, finder: str) -> None:
         self.table.show_frame(summary)
+        self.table.view.hideColumn(summary.columns.get_loc("scope"))  # to bring the percentage into sight
         sentences = [
             f"The folder, with {finder}: {cells.describe_summary(summary.iloc[-1])}",
             report.describe(),

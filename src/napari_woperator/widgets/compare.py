@@ -52,10 +52,9 @@ class CompareWidget(Panel):
         self._folders = Rows()
         self._folders.add_row("Images", self.images, "Subfolders are included.")
         self._folders.add_row("Masks", self.masks, "Each is named like its image.")
-        self._folders.add_row(
-            "Test images", self.test_images, "Score on these, in place of cross-validation."
-        )
-        self._folders.add_row("Test masks", self.test_masks, "The masks of the test images.")
+        test_set = self._folders.add_folded("A separate test set")
+        test_set.add_row("Test images", self.test_images, "Score on these, in place of cross-validation.")
+        test_set.add_row("Test masks", self.test_masks, "The masks of the test images.")
         self.rows.add_row("Source", self.source, "For open layers, choose each image's truth below.")
         self.rows.add(self._folders)
         self.rows.add(self.layer_pairs)

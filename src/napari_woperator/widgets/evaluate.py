@@ -80,7 +80,7 @@ class EvaluateWidget(Panel):
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self.guarded(self._follow))
 
-        self.truth = LayerChooser(napari_viewer, Labels, Shapes, Image, accepts=_may_be_a_mask)
+        self.truth = LayerChooser(napari_viewer, Labels, Shapes, Image, none="none", accepts=_may_be_a_mask)
         self.region = LayerChooser(napari_viewer, Labels, Shapes, none="whole image", accepts=_may_be_a_mask)
         self._guess_truth()
         self.predictions = LayerTicks(napari_viewer, self._may_be_a_prediction)

@@ -35,8 +35,7 @@ def next_step(desk: Desk, *, trained: bool) -> str:
     if unpainted:
         choose = "" if desk.brush.name == unpainted[0] else " Click it in the list, or press C."
         where = " inside the frame" if shown.window.tag else ""
-        # Strokes far from any edge leave the outlines to be guessed.
-        how = "" if 0 in used else ", some of it close around a few cells"
+        how = "" if 0 in used else ", in bright and dim parts, without touching what you want to find"
         return f"Paint a stroke or two of {unpainted[0]}{where}{how}.{choose}"
     return (
         f"{learnt} Paint over mistakes; U finds where a stroke helps most. "

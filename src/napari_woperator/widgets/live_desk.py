@@ -30,7 +30,7 @@ class Desk:
         self.shown: dict[Example, ExampleLayers] = {}
         self._opened: list[Layer] = []
         self._brush_label = BACKGROUND
-        self._brush_size: int | None = None
+        self._brush_factor = 1.0  # on the usual size, since images differ in resolution
         self._plane: Plane = ()
         viewer.layers.events.removed.connect(self._on_removed)
 
@@ -145,7 +145,8 @@ class Desk:
         self.work.current = None
         if shown is None:
             return
-        self._brush_size = next((layer.brush_size for layer in shown.editable.values()), self._brush_size)
+        if (layer := shown.editable.get(shown.brush_kind())) is not None:
+            self._brush_factor = layer.brush_size / shown.usual_brush_size
         if shown.image in self._opened and shown.image != keeping:
             self._close(shown)
         elif not shown.editable and not shown.example.labelling:
@@ -245,8 +246,10 @@ class Desk:
             _widen(layer, number_of(self.brush, other))
             layer.selected_label = number_of(self.brush, other)
         layer = shown.editable[kind]
-        if is_new and self._brush_size:
-            layer.brush_size = self._brush_size
+        if is_new:
+            layer.brush_size = max(round(self._brush_factor * shown.usual_brush_size), 1)
+        if kind == STROKES and not shown.has_brush() and not shown.window.tag:
+            shown.uncover_result()
         layer.visible = True
         shown.bring_to_front()
         self.viewer.layers.selection.active = layer

@@ -23,7 +23,7 @@ STROKES, MASK = "strokes", "mask"
 RESULT, PROBABILITY, UNCERTAINTY = "live result", "probability", "uncertainty"
 
 _STROKE_OPACITY = 0.9
-_BRUSHES_ACROSS = 110
+_BRUSHES_ACROSS = 160
 _LEAST_BRUSH = 3
 
 
@@ -75,6 +75,11 @@ class ExampleLayers:
         """Return the part of the plane that the canvas shows."""
         return self.window.visible_region(self._viewer)
 
+    @property
+    def usual_brush_size(self) -> int:
+        """A brush that is a few pixels wide on the screen when the whole image is in view."""
+        return max(max(self.window.grid[-2:]) // _BRUSHES_ACROSS, _LEAST_BRUSH)
+
     def brush_kind(self) -> str:
         """Return which layer takes paint here: the mask outranks the strokes where it is complete."""
         return MASK if self.plane() in self.example.labelling.complete else STROKES
@@ -101,7 +106,7 @@ class ExampleLayers:
                 **self.window.placement(),
                 **self._style(kind),
             )
-            layer.brush_size = max(max(self.window.grid[-2:]) // _BRUSHES_ACROSS, _LEAST_BRUSH)
+            layer.brush_size = self.usual_brush_size
             if self.window.tag:
                 layer.bounding_box.visible = True
             with keeping_selection(self._viewer):
@@ -157,6 +162,13 @@ class ExampleLayers:
         for layer in (self.result, self.editable.get(STROKES)):
             if layer is not None:
                 layer.visible = visible
+
+    def uncover_result(self) -> None:
+        """Show the live result, and hide what other widgets made of the image, which would pass for it."""
+        own = self.own_layers()
+        for layer in self._viewer.layers:
+            if isinstance(layer, Labels) and results.is_result_of(layer, self.image):
+                layer.visible = layer in own
 
     def release(self) -> None:
         """Make all layers ordinary layers."""

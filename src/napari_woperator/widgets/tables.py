@@ -79,7 +79,6 @@ class Table(Rows):
         self.view.verticalHeader().hide()
         self.view.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
         header = self.view.horizontalHeader()
-        header.setStretchLastSection(True)
         header.setMaximumSectionSize(_MAX_COLUMN_WIDTH)
         header.setResizeContentsPrecision(_MAX_VISIBLE_ROWS)
         self.view.selectionModel().currentRowChanged.connect(self._on_row_changed)
@@ -96,8 +95,14 @@ class Table(Rows):
     def show_frame(self, frame: pd.DataFrame | None) -> None:
         """Show `frame`, or hide the table."""
         self._model.show(pd.DataFrame() if frame is None else frame)
-        self.view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header = self.view.horizontalHeader()
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        # Either would make columns wider than their contents, and push some out of sight.
+        header.setSortIndicatorShown(False)
+        header.setStretchLastSection(False)
         self.view.resizeColumnsToContents()
+        header.setSortIndicatorShown(True)
+        header.setStretchLastSection(True)
         self.view.setFixedHeight((min(len(self.frame), _MAX_VISIBLE_ROWS) + 2) * _ROW_HEIGHT + 6)
         self.setVisible(frame is not None)
 

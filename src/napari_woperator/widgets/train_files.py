@@ -103,7 +103,7 @@ class WorkFiles(Rows):
         work = self._ready_work()
         near = work.current.path.parent if work.current and work.current.path else ""
         images = ask_folder(self, "Folder of images to segment", str(near))
-        output = images and ask_folder(self, f"Folder for the masks of {images.name}", str(images.parent))
+        output = images and ask_folder(self, "Folder for the results", str(images.parent))
         if not (images and output):
             return
 
