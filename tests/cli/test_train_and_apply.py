@@ -95,6 +95,8 @@ def test_strokes_train_from_a_file(woperator, smear):
         ("train images masks -o a.wop --learner table --window 100001", "window"),
         ("apply [red]absent.wop images -o out", "[red]absent.wop"),
         ("apply images/a.png images -o out", "Cannot open images/a.png"),
+        ("apply images cells.wop -o out", ".wop file first"),
+        ("segment images otsu -o out", "no method 'images'"),
         ("apply cells.wop images -o images", "would replace the input"),
         ("apply cells.wop images -o small.png", "must be a folder"),
         ("apply cells.wop images -o out --pixel-size 0", "pixel size"),

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from napari_woperator import operators
+from napari_woperator.base.errors import InputError
 from napari_woperator.cli import console, options
 from napari_woperator.workflows.batch import run_batch
 from napari_woperator.workflows.batch_jobs import OperatorJob
@@ -27,6 +28,8 @@ def _apply(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Segment images, folders or slides with a trained operator. A run that was stopped resumes."""
+    if operator.is_dir():
+        raise InputError(f"{operator} is a folder. Give the operator's .wop file first, and then the images.")
     job = OperatorJob(operators.load(operator), pixel_size, format=format, channel_axis=channel_axis)
     with console.progress_bar("Segmenting") as progress:
         report = run_batch(job, images, output, overwrite=overwrite, scheduler=scheduler, progress=progress)

@@ -6,6 +6,7 @@ import typer
 
 from napari_woperator.cli import console, options
 from napari_woperator.segmenters import SEGMENTERS
+from napari_woperator.segmenters.registry import find_segmenter
 from napari_woperator.workflows.batch import run_batch
 from napari_woperator.workflows.batch_jobs import SegmenterJob
 
@@ -29,6 +30,7 @@ def _segment(
     **settings: Any,
 ) -> None:
     """Find the cells with a classical method, which needs no training. A run that was stopped resumes."""
+    find_segmenter(method)  # before the images are looked for, in case the two are swapped
     job = SegmenterJob(method, settings, format=format, channel_axis=channel_axis)
     with console.progress_bar("Segmenting") as progress:
         report = run_batch(job, images, output, overwrite=overwrite, scheduler=scheduler, progress=progress)

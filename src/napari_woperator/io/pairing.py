@@ -24,6 +24,8 @@ _IMAGE_WORDS = {
     *("pred", "prediction", "predictions"),
 }
 _MOST_NAMED = 100
+_EXAMPLES = 3
+"""When nothing pairs, a few names show why."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Matching:
             "Images without a mask": self.lone_images,
             "Masks without an image": self.lone_masks,
         }
-        return " ".join(f"{title}: {named_files(paths)}." for title, paths in kinds.items() if paths)
+        most = _MOST_NAMED if self.pairs else _EXAMPLES
+        return " ".join(f"{title}: {named_files(paths, most)}." for title, paths in kinds.items() if paths)
 
 
 def pair_files(images: PathLike, masks: PathLike) -> list[tuple[Path, Path]]:
@@ -187,7 +190,7 @@ def _masks_among(names: list[_Name]) -> set[_Name]:
     return (masks or longer) | flatter
 
 
-def named_files(paths: list[Path]) -> str:
+def named_files(paths: list[Path], most: int = _MOST_NAMED) -> str:
     """Return the first of some files for a message, each with its folder."""
-    shown = ", ".join(str(Path(path.parent.name, path.name)) for path in paths[:_MOST_NAMED])
-    return shown + (f" and {len(paths) - _MOST_NAMED} more" if paths[_MOST_NAMED:] else "")
+    shown = ", ".join(str(Path(path.parent.name, path.name)) for path in paths[:most])
+    return shown + (f" and {len(paths) - most} more" if paths[most:] else "")

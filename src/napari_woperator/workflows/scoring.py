@@ -104,7 +104,7 @@ def score_files(
             if survey := _survey(files, chosen, problems, step):
                 surveys.append(survey)
     if not surveys:
-        raise InputError(f"No mask could be scored. {' '.join(problems[:3])}")
+        raise InputError(f"No mask could be scored. {' '.join(problems[:1])}")
     classes = classes_of([survey.truth for survey in surveys], [survey.prediction for survey in surveys])
     for side in ("truth", "prediction"):
         if any(getattr(survey, side).ids for survey in surveys):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import Array
+from napari_woperator.base.images import AnyArray, Array
 from napari_woperator.base.progress import Progress, listening, silent
 from napari_woperator.base.settings import ADVANCED
 from napari_woperator.metrics import METRICS
@@ -98,7 +98,12 @@ class Method:
             progress=progress,
             **self.settings,
         )
-        return partial(operator.apply, channel_axis=-1)
+
+        def apply(image: Array, progress: Progress = silent) -> AnyArray:
+            with listening(lambda _: None):  # its advice to paint on a new stain does not fit a study
+                return operator.apply(image, channel_axis=-1, progress=progress)
+
+        return apply
 
     def warm_up(self) -> None:
         """Run once on a small smear, so that compiling is not timed."""
