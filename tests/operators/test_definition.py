@@ -53,7 +53,7 @@ def test_a_lazy_image_is_not_read_until_asked(boosted):
     lazy = da.from_array(scene()[0]).map_blocks(lambda block: read.append(1) or block, meta=np.uint8([[[]]]))
     result = boosted.apply(lazy)
     assert not read
-    assert np.array_equal(result[10:20, ::3], boosted.apply(scene()[0])[10:20, ::3])
+    assert np.array_equal(result[10:20, ::3].compute(), boosted.apply(scene()[0])[10:20, ::3])
 
 
 def test_probabilities_agree_with_labels(operator):
