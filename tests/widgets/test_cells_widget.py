@@ -27,6 +27,13 @@ def world(row, column):
     return 100 + row / 2, 200 + column / 2
 
 
+def test_counting_again_takes_the_brush_out_of_the_hand(counted, viewer, finish):
+    viewer.layers.selection.active = viewer.layers["<b>"]
+    counted.count_button.click()
+    finish(counted)
+    assert viewer.layers.selection.active == counted.review.layer
+
+
 def test_the_sample_is_counted_from_the_photograph_alone(viewer, dock, finish):
     widget = dock("Count and classify cells")
     widget.count_button.click()

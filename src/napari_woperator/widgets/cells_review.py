@@ -86,6 +86,7 @@ class Review(Rows):
             self._viewer, labels.copy(), source, "cells", features=table.assign(index=table["label"])
         )
         layer.visible = True
+        self._viewer.layers.selection.active = layer  # else a click on a cell could paint a stroke
         layer.events.paint.connect(self._on_painted)
         corrections = self._corrections.setdefault((source.unique_id, labels.shape), {})
         self._counted, self._chosen = _Counted(layer, labels, table, corrections), None

@@ -25,7 +25,7 @@ from napari_woperator.widgets.rows import Rows, side_by_side
 
 Result = TypeVar("Result")
 
-_WIDTH = 390
+_WIDTH = 410
 _REVEAL_MS = 400
 _MAX_NOTICES = 4
 _MAX_SENTENCE = 600
