@@ -9,7 +9,6 @@ from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array, ChannelAxis, as_array, in_memory, stack_on
 from napari_woperator.base.masks import as_labels, check_fit
 from napari_woperator.base.progress import Progress, silent, steps
-from napari_woperator.cells.hulls import perimeters_and_hulls
 from napari_woperator.cells.nuclei import NUCLEATED, count_lobes
 from napari_woperator.cells.outlines import Outlines
 from napari_woperator.cells.regions import Moments, renumbered
@@ -133,7 +132,7 @@ class _Plane:
         self.area = self.moments.area[1:]
 
     def measure(self, cell_area: float | None, progress: Progress) -> pd.DataFrame:
-        perimeter, hull = perimeters_and_hulls(self.cells, progress)
+        perimeter, solidity = self._perimeter_and_solidity(progress)
         nuclei = {} if self.nuclei is None else self._nuclei(self.nuclei)
         colours: dict[str, Array] = {}
         odd_stain = np.zeros(len(self.ids) + 1, bool)
@@ -160,10 +159,23 @@ class _Plane:
             "circularity": np.minimum(4 * np.pi * self.area / perimeter**2, 1),
             "elongation": elongation[1:],
             "irregularity": irregularity[1:],
-            "solidity": self.area / hull,
+            "solidity": solidity,
         }
         centre = self.moments.centre[1:]
         return pd.DataFrame(columns | colours | nuclei | {"row": centre.real, "column": centre.imag})
+
+    def _perimeter_and_solidity(self, progress: Progress) -> Array:
+        from skimage.measure import regionprops_table
+
+        def report(_: Array) -> int:
+            """Pose as a property, since `regionprops_table` has no other way to report or to stop."""
+            progress(next(counter, len(self.ids)) / max(len(self.ids), 1))
+            return 0
+
+        counter = iter(range(len(self.ids)))
+        names = ("solidity", "perimeter_crofton")
+        found = regionprops_table(self.cells, properties=names, extra_properties=[report], cache=False)
+        return np.array([found["perimeter_crofton"], found["solidity"]])
 
     def _colours(self, image: Array) -> tuple[dict[str, Array], Array]:
         means, channels = mean_colours(image, self.cells), image.shape[2]
