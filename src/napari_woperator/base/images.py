@@ -55,17 +55,13 @@ def as_stack(image: AnyArray, channel_axis: ChannelAxis = "auto", *, channels: i
         return array[..., np.newaxis]
     if array.ndim < 3 or not isinstance(axis, int | np.integer) or not -array.ndim <= axis < array.ndim:
         raise InputError(f"channel_axis={axis!r} does not fit an image of shape {array.shape}.")
-    stack = moved_last(array, int(axis))
+    # After any transpose, even an idle one, dask reads whole chunks for a slice.
+    stack = array if axis in (-1, array.ndim - 1) else np.moveaxis(array, axis, -1)
     if stack.shape[-1] > MAX_CHANNELS:
         raise InputError(f"The image has {stack.shape[-1]} channels; the limit is {MAX_CHANNELS}.")
     if stack.shape[-1] == 4 and channels != 4 and (channel_axis == "auto" or _is_opaque(stack)):
         return stack[..., :3]
     return stack
-
-
-def moved_last(array: AnyArray, axis: int) -> AnyArray:
-    """Move an axis to the end. After any transpose, even an idle one, dask reads whole chunks for a slice."""
-    return array if axis in (-1, array.ndim - 1) else np.moveaxis(array, axis, -1)
 
 
 def stack_on(image: AnyArray, grid: tuple[int, ...] | None, channel_axis: ChannelAxis = "auto") -> AnyArray:

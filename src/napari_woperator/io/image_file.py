@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_woperator.base.errors import InputError
-from napari_woperator.base.images import AnyArray, Array, ChannelAxis, moved_last
+from napari_woperator.base.images import AnyArray, Array, ChannelAxis
 from napari_woperator.base.mask_tones import is_grey
 
 SOFTWARE = "napari-woperator labels"
@@ -72,14 +72,22 @@ def micrometres(length: float, unit: str | None) -> float | None:
     return length * _MICROMETRES[unit] if unit in _MICROMETRES and 0 < length < math.inf else None
 
 
-def channels_last(pixels: AnyArray, axes: str) -> tuple[AnyArray, ChannelAxis]:
-    """Arrange axes named as in TIFF or OME-Zarr, without those of length 1."""
-    spare = tuple(at for at, name in enumerate(axes) if pixels.shape[at] == 1 and name not in "YX")
-    pixels, axes = pixels.squeeze(spare), "".join(name for at, name in enumerate(axes) if at not in spare)
-    for name in "SC":
-        if name in axes:
-            return moved_last(pixels, axes.index(name)), -1
-    return pixels, "auto"
+def axis_order(shape: tuple[int, ...], axes: str) -> list[int]:
+    """Order axes named as in TIFF or OME-Zarr with the channels last, and without those of length 1."""
+    kept = [at for at, name in enumerate(axes) if shape[at] > 1 or name in "YX"]
+    channels = [at for name in "SC" for at in kept if axes[at] == name]
+    return sorted(kept, key=lambda at: at in channels[:1])
+
+
+def channel_axis_of(shape: tuple[int, ...], axes: str) -> ChannelAxis:
+    """Say where the channels are once the axes are in `axis_order`."""
+    return -1 if axes[axis_order(shape, axes)[-1]] in "SC" else "auto"
+
+
+def arranged(pixels: Array, order: list[int]) -> Array:
+    """Return a view with the axes of `order`. All others have length 1."""
+    spare = [at for at in range(pixels.ndim) if at not in order]
+    return pixels.transpose(*spare, *order).squeeze(tuple(range(len(spare))))
 
 
 def palette_mask(indices: Array, palette: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, Array
-from napari_woperator.io.image_file import MAX_SLIDE_PIXELS, check_size, reading
+from napari_woperator.io.image_file import MAX_SLIDE_PIXELS, arranged, axis_order, check_size, reading
 
 _CHUNK_SIDE = 512
 _MAX_STORED_CHUNK_BYTES = 512 << 20
@@ -19,25 +19,40 @@ _MAX_CHUNKS = 1_000_000
 
 
 class _Source:
-    """An array in a file. It travels as its path, and opens the file again where it arrives."""
+    """An array in a file. It travels as its path, and opens the file again where it arrives.
 
-    def __init__(self, path: Path, opener: Callable[[Path], AnyArray], shape: tuple[int, ...], dtype: Any):
-        self.path, self.opener, self.shape, self.dtype, self.ndim = path, opener, shape, dtype, len(shape)
+    It arranges the axes itself, because after a transpose dask reads whole chunks for any slice.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        opener: Callable[[Path], AnyArray],
+        order: list[int],
+        shape: tuple[int, ...],
+        dtype: Any,
+    ):
+        self.path, self.opener, self.order = path, opener, order
+        self.shape, self.dtype, self.ndim = shape, dtype, len(shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Source, (self.path, self.opener, self.shape, self.dtype)
+        return _Source, (self.path, self.opener, self.order, self.shape, self.dtype)
 
     @cached_property
     def stored(self) -> AnyArray:
         return self.opener(self.path)
 
-    def __getitem__(self, index: Any) -> Array:
+    def __getitem__(self, index: tuple[slice | int, ...]) -> Array:
+        spans = [part if isinstance(part, slice) else slice(part, part + 1 or None) for part in index]
+        span_of = dict(zip(self.order, spans, strict=False))
         with reading(self.path):
-            return np.asarray(self.stored[index], self.dtype)
+            pixels = self.stored[tuple(span_of.get(at, slice(None)) for at in range(len(self.stored.shape)))]
+        kept = tuple(slice(None) if isinstance(part, slice) else 0 for part in index)
+        return np.asarray(arranged(pixels, self.order)[kept], self.dtype)
 
 
 def lazy_pixels(path: Path, opener: Callable[[Path], AnyArray], axes: str) -> AnyArray:
-    """Return a dask array over ``opener(path)``, which has `shape`, `dtype` and `chunks` as zarr does."""
+    """Return ``opener(path)``, which has `shape`, `dtype` and `chunks` as zarr does, in `axis_order`."""
     import dask.array as da
 
     stored = opener(path)
@@ -55,9 +70,10 @@ def lazy_pixels(path: Path, opener: Callable[[Path], AnyArray], axes: str) -> An
     ):
         raise InputError(f"its shape {stored.shape} makes more than the limit of {_MAX_CHUNKS:,} tiles")
     dtype = stored.dtype.newbyteorder("=")
-    source = _Source(path.absolute(), opener, stored.shape, dtype)
-    meta = np.empty((0,) * len(axes), dtype)
-    return da.from_array(source, tuple(chunks), name=f"read-{uuid4().hex}", meta=meta)
+    order = axis_order(stored.shape, axes)
+    source = _Source(path.absolute(), opener, order, tuple(stored.shape[at] for at in order), dtype)
+    meta = np.empty((0,) * len(order), dtype)
+    return da.from_array(source, tuple(chunks[at] for at in order), name=f"read-{uuid4().hex}", meta=meta)
 
 
 def _chunk(piece: int, axis: str, piece_size: int) -> int:

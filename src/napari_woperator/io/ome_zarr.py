@@ -11,7 +11,7 @@ import zarr
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import MAX_CHANNELS, AnyArray, Array
 from napari_woperator.base.progress import Progress
-from napari_woperator.io.image_file import SOFTWARE, ImageFile, channels_last, micrometres
+from napari_woperator.io.image_file import SOFTWARE, ImageFile, channel_axis_of, micrometres
 from napari_woperator.io.lazy import lazy_pixels
 
 Compute = Callable[[AnyArray], Array]
@@ -35,7 +35,7 @@ def open_zarr(path: Path, *, as_mask: bool) -> ImageFile:
     else:
         last = "YXS" if array.ndim > 2 and array.shape[-1] <= MAX_CHANNELS and not is_labels else "YX"
         axes = last.rjust(array.ndim, "Q")
-    pixels, channel_axis = channels_last(lazy_pixels(path, _open_finest, axes), axes)
+    pixels, channel_axis = lazy_pixels(path, _open_finest, axes), channel_axis_of(array.shape, axes)
     pixel_size = _pixel_size(multiscale, axes.index("X")) if described else None
     return ImageFile(path, pixels, channel_axis if "C" in axes else "auto", pixel_size, is_labels)
 

@@ -16,7 +16,9 @@ from napari_woperator.base.images import MAX_PIXELS, AnyArray, Array, is_lazy
 from napari_woperator.io.image_file import (
     SOFTWARE,
     ImageFile,
-    channels_last,
+    arranged,
+    axis_order,
+    channel_axis_of,
     check_size,
     micrometres,
     palette_mask,
@@ -47,8 +49,11 @@ def open_tiff(path: Path, *, as_mask: bool) -> ImageFile:
         series = tiff.series[0]
         page = series.keyframe
         _check_whole(tiff, page)
-        stored = lazy_pixels(path, _open_stored, series.axes) if _is_slide(series) else series.asarray()
-        pixels, channel_axis = channels_last(stored, series.axes)
+        if _is_slide(series):
+            pixels = lazy_pixels(path, _open_stored, series.axes)
+        else:
+            pixels = arranged(series.asarray(), axis_order(series.shape, series.axes))
+        channel_axis = channel_axis_of(series.shape, series.axes)
         is_labels = page.software == SOFTWARE
         if not (as_mask and is_labels):
             pixels = _as_seen(pixels, page, as_mask)

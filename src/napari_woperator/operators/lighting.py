@@ -1,6 +1,6 @@
 """What is measured once on a whole plane, outside the operator: its range, background colour and stain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from napari_woperator.base.tiles import tiles, whole
 Units = Literal["fraction", "byte", "count"]
 
 _BRIGHTEST_SHARE = 0.1
+_GLIMPSE = 10_000
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,13 @@ class Light:
     """The median colour of the brightest tenth of the pixels."""
     blank: bool
     """Whether all pixels are alike."""
+    glimpse: Array = field(compare=False)
+    """Some thousands of (pixels, channels), from which the stain is judged."""
 
 
 def measure_light(plane: AnyArray) -> Light:
     """Measure a (rows, columns, channels) plane. The result does not depend on where in it things lie."""
-    pixels = finite_sample(plane)
+    pixels = _finite_sample(plane)
     if len(pixels) == 0:
         pixels = np.zeros((1, plane.shape[2]), pixels.dtype)
     lowest, highest = float(pixels.min()), float(pixels.max())
@@ -40,10 +43,11 @@ def measure_light(plane: AnyArray) -> Light:
     brightest = _brightest(as_kernel_input(pixels), lowest, 255 / (highest - lowest or 1))
     middle = brightest.shape[1] // 2
     background = tuple(float(np.sort(channel, kind="stable")[middle]) for channel in brightest)
-    return Light(lowest, highest, scale, units, background, _is_blank(plane, pixels))
+    glimpse = pixels[:: len(pixels) // _GLIMPSE + 1].copy()
+    return Light(lowest, highest, scale, units, background, _is_blank(plane, pixels), glimpse)
 
 
-def finite_sample(plane: AnyArray) -> Array:
+def _finite_sample(plane: AnyArray) -> Array:
     """Return the plane's sample of (pixels, channels) without those that hold NaN or infinity."""
     pixels = np.asarray(sample_pixels(plane))
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():

@@ -142,7 +142,7 @@ class Operator:
         WOP.write(path, self._header, self._model.to_arrays())
 
     def _unfamiliarity(self, views: dict[tuple[int, ...], PlaneView]) -> str | None:
-        if not is_unfamiliar(next(iter(views.values())).source, self._header.palette):
+        if not is_unfamiliar(next(iter(views.values())).source.light, self._header.palette):
             return None
         return (
             "The stain differs from that of the training images, so the result may be poor: "

@@ -1,55 +1,58 @@
 """Noticing an image whose stain is unlike that of the training images."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from napari_woperator.base.images import Array
-from napari_woperator.operators.lighting import finite_sample
-from napari_woperator.operators.source import Source
+from napari_woperator.operators.lighting import Light
 
 PALETTE_SHAPE = 32, 32, 32
 """A colour is red, green and blue in twentieths of the background's, numbered as a cell of this grid."""
 
 _STEPS = 20
-_PIXELS = 10_000
 _RARE = 0.002
 _NEAR = 2
 _MOST_UNSEEN = 0.06
 
 
-def common_colours(source: Source) -> set[int]:
+def common_colours(light: Light) -> set[int]:
     """Return the colours of a training image's stained pixels, without the rarest."""
-    colours, shares = _stained(source)
-    return set(colours[shares >= _RARE].tolist())
+    cells, share = _stained(light)
+    return set(np.flatnonzero(np.bincount(cells) * share >= _RARE).tolist())
 
 
-def is_unfamiliar(source: Source, palette: Sequence[int]) -> bool:
+def is_unfamiliar(light: Light, palette: tuple[int, ...]) -> bool:
     """Say whether a fair share of the stained pixels is far from every colour of the palette."""
     if not palette:
         return False
-    colours, shares = _stained(source)
-    apart = sum(
-        abs(found[:, np.newaxis] - known)
-        for found, known in zip(
-            *(np.unravel_index(cells, PALETTE_SHAPE) for cells in (colours, palette)), strict=True
-        )
-    )
-    return bool(shares[np.min(apart, axis=1) > _NEAR].sum() > _MOST_UNSEEN)
+    cells, share = _stained(light)
+    return bool(np.count_nonzero(~_near(palette)[cells]) * share > _MOST_UNSEEN)
 
 
-def _stained(source: Source) -> tuple[Array, Array]:
-    """Return the stained pixels' colours and each one's share. Only an RGB image has any."""
-    background = np.array(source.light.background)
+@lru_cache(maxsize=4)
+def _near(palette: tuple[int, ...]) -> Array:
+    """Mark the colours that are a few steps or less from one of the palette."""
+    near = np.zeros(PALETTE_SHAPE, bool)
+    near.flat[list(palette)] = True
+    for _ in range(_NEAR):
+        before = near.copy()
+        for axis in range(3):
+            grown, source = near.swapaxes(0, axis), before.swapaxes(0, axis)
+            grown[1:] |= source[:-1]
+            grown[:-1] |= source[1:]
+    return near.ravel()
+
+
+def _stained(light: Light) -> tuple[Array, float]:
+    """Return the colours of a sample of stained pixels, and one pixel's share. Only an RGB image has any."""
+    background = np.array(light.background)
     if len(background) != 3 or background.min() <= 0:
-        return np.empty(0, np.intp), np.empty(0)
-    pixels = finite_sample(source.plane)
-    colours = pixels[:: len(pixels) // _PIXELS + 1] / background
+        return np.empty(0, np.intp), 0
+    colours = light.glimpse / background
     brightness = colours @ np.full(3, 1 / 3)
     # The lower bound leaves out dirt and the dark surround of an eyepiece.
     stained = np.round(colours[(brightness > 0.13) & (brightness < 0.9)].T * _STEPS).astype(np.intp)
-    cells, counts = np.unique(
-        np.ravel_multi_index(tuple(stained), PALETTE_SHAPE, mode="clip"), return_counts=True
-    )
+    cells = np.ravel_multi_index(tuple(stained), PALETTE_SHAPE, mode="clip")
     # A few specks on a bare slide are not a stain.
-    return cells, counts / max(counts.sum(), 0.05 * len(colours))
+    return cells, 1 / max(len(cells), 0.05 * len(colours), 1)

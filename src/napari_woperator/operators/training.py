@@ -1,7 +1,6 @@
 """Training an operator."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from napari_woperator.base.errors import InputError
 from napari_woperator.base.images import AnyArray, ChannelAxis
 from napari_woperator.base.progress import Progress, silent
-from napari_woperator.base.threads import thread_map
 from napari_woperator.operators.cache import PlaneCache
 from napari_woperator.operators.examples import gather_examples
 from napari_woperator.operators.header import Header, default_name
@@ -84,9 +82,7 @@ def train(
         background=background,
     )
     model, encoding = model_type.fit(examples, chosen, progress)
-    colours = thread_map(
-        lambda source: source.remember("stain", partial(common_colours, source)), examples.sources
-    )
+    colours = map(common_colours, examples.lights())
     header = Header(
         learner=learner,
         settings=chosen.model_dump(mode="json"),

@@ -25,12 +25,12 @@ def first_level(task: Task) -> Bank:
     if task.plain:
         _grey_planes(bank)
         return bank
-    _image_planes(bank, task, _BLURS, _OCTAGONS)
+    _image_planes(bank, task, _BLURS, _OCTAGONS, _hues(bank, task)[:2])
     smooth = bank.blur(task.main, 1)
     for count in (3, 5):
         _open_and_close(bank, smooth, _OCTAGONS[:count])
     if task.bright:
-        _flattened(bank, range(task.channels))
+        _flattened(bank, range(task.channels) if task.strokes else [task.main])
     if task.channels == 1:
         _directions(bank, task.main)
     if not task.smooth:
@@ -41,7 +41,7 @@ def first_level(task: Task) -> Bank:
 def later_level(task: Task) -> Bank:
     """The image close by, and the last level's scores near and far."""
     bank = Bank(task.channels + task.classes)
-    _image_planes(bank, task, _BLURS[:3], _OCTAGONS[:3])
+    _image_planes(bank, task, _BLURS[:3], _OCTAGONS[:3], [])
     background = task.channels
     # Of two classes, one's score mirrors the other's.
     scores = range(background, background + (task.classes if task.classes > 2 else 1))
@@ -93,7 +93,8 @@ def _sharpened(bank: Bank, score: int) -> int:
     return bank.mix(score, 2, score, 0, -128)
 
 
-def _image_planes(bank: Bank, task: Task, blurs: Taps, octagons: Taps) -> None:
+def _image_planes(bank: Bank, task: Task, blurs: Taps, octagons: Taps, shaped: list[int]) -> None:
+    """Colours, texture, and the erosions and dilations of the main channel and of the planes `shaped`."""
     hues = _hues(bank, task)
     colours = [*range(task.channels), *hues]
     bank.offer(*([task.main] if task.smooth else colours))
@@ -102,7 +103,7 @@ def _image_planes(bank: Bank, task: Task, blurs: Taps, octagons: Taps) -> None:
         for count in (2, 4, 6) if task.strokes else (2, 4):
             _oblique_colours(bank, *(bank.blur(colour, *_BLURS[:count]) for colour in (1, *hues)))
     _texture(bank, task.main, blurs)
-    for colour, taps in product([task.main, *hues[:2]], _prefixes(octagons)):
+    for colour, taps in product([task.main, *shaped], _prefixes(octagons)):
         smooth = bank.blur(colour, 1)
         low, high = bank.erode(smooth, *taps), bank.dilate(smooth, *taps)
         bank.offer(low, high)

@@ -16,7 +16,7 @@ from napari_woperator.operators.encoding import Encoding
 from napari_woperator.operators.examples import Examples
 
 _FOR_MASKS = Effort(
-    tables=MAX_TABLES, pixels=8000, candidates=32, rate=0.12, ridge=50, doubt=1.5, novelty=0.5, together=2
+    tables=MAX_TABLES, pixels=8000, candidates=32, rate=0.12, ridge=50, doubt=1.5, novelty=0.35, together=2
 )
 # People draw blobs loosely, whereas fine detail comes from a rule and can be trusted.
 _FOR_DETAIL = replace(_FOR_MASKS, candidates=80, ridge=2, doubt=0, novelty=1)

@@ -1,5 +1,7 @@
 """Hashing window configurations, counting their labels, and looking them up."""
 
+from functools import cache
+
 import numpy as np
 
 from napari_woperator.base.images import Array
@@ -11,6 +13,7 @@ CLASS_BITS = 5
 _KEY_MASK = np.uint64(2**64 - 2**CLASS_BITS)
 
 
+@cache
 def multipliers(count: int) -> Array:
     """Return the first outputs of SplitMix64 from seed 0, made odd. Stored keys depend on them."""
     state = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)

@@ -20,7 +20,7 @@ from napari_woperator.operators.table.settings import TableSettings
 
 MAX_LABELLED_PIXELS = 200_000_000
 
-_TILE = 64, 1024
+_TILE = 128, 1024
 
 
 class Frequencies:
