@@ -61,6 +61,12 @@ class Bank:
         """Let later steps see this value past the image's edge."""
         return self._step(FRAME, plane, plane, 1, 0, value)
 
+    def edge(self, *taps: int) -> int:
+        """How near the image's edge is. It holds nothing of the image, so it smears nothing."""
+        result = self.blur(self.frame(self.mix(0, 0, 0, 0, 0), 255), *taps)
+        self._spreads[result] = 0
+        return result
+
     def mix(self, first: int, first_gain: float, second: int, second_gain: float, offset: int) -> int:
         """Gains are rounded to sixteenths."""
         return self._step(MIX, first, second, round(16 * first_gain), round(16 * second_gain), offset)

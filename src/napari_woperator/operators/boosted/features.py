@@ -31,6 +31,11 @@ def first_level(task: Task) -> Bank:
         _open_and_close(bank, smooth, _OCTAGONS[:count])
     if task.bright:
         _flattened(bank, range(task.channels) if task.strokes else [task.main])
+    if task.strokes and task.bare:
+        # Background painted on a cell that the edge cuts must not count against whole cells.
+        framed = bank.frame(smooth, BACKGROUND_CODE)
+        bank.offer(bank.edge(*_BLURS[:-1]), bank.edge(*_BLURS))
+        bank.offer(bank.erode(bank.dilate(framed, *_OCTAGONS), *_OCTAGONS), bank.blur(framed, *_BLURS))
     if task.channels == 1:
         _directions(bank, task.main)
     if not task.smooth:

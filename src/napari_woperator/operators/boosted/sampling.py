@@ -27,6 +27,7 @@ _LEAST_AREA, _MOST_AREA = 8e6, 24e6
 _MOST_COPIES = 8
 _STROKE_PIXELS = 500
 _STROKE_WEIGHT = 3
+_OBJECT_TRUST = 3
 _CONTEXT = 64
 _NO_SCORES = np.empty((0, 1, 1), np.uint8)
 _BORDER, _BORDER_ODDS = 4, 4.0
@@ -88,7 +89,9 @@ class Sampler:
             return patch.remembered("sample", given, partial(self._of_stroke_patch, patch))
 
         sample = Sample.joined(thread_map(draw, patches, progress))
-        return sample.weighted(np.sqrt(sample.weights), weight)
+        # On a bare background, background paint on something stained is the exception, or a slip.
+        trust = np.where((sample.classes > 0) & self.task.bare, _OBJECT_TRUST, 1)
+        return sample.weighted(np.sqrt(sample.weights) * trust, weight)
 
     def _of_mask_patch(self, patch: Patch, totals: Array, count: int, rng: np.random.Generator) -> Sample:
         codes, region = self._codes(patch)
